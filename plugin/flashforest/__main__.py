@@ -1,0 +1,7 @@
+"""`python -m flashforest`."""
+
+import sys
+
+from flashforest.cli import main
+
+sys.exit(main())

@@ -1,0 +1,48 @@
+/* What the generated sources share. Applications include their model's header instead. */
+#ifndef FLASHFOREST_H
+#define FLASHFOREST_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define FLASHFOREST_OUTPUT_FORMAT 1
+
+#if defined(__GNUC__) && defined(__ELF__)
+#define FLASHFOREST_SECTION(name) __attribute__((section(name)))
+#else
+#define FLASHFOREST_SECTION(name)
+#endif
+
+#if defined(__GNUC__)
+#define FLASHFOREST_INLINE static inline __attribute__((always_inline, unused))
+#define FLASHFOREST_NOINLINE static __attribute__((noinline, unused))
+#else
+#define FLASHFOREST_INLINE static inline
+#define FLASHFOREST_NOINLINE static
+#endif
+
+typedef union {
+    float value;
+    uint32_t bits;
+} flashforest_float;
+
+FLASHFOREST_INLINE uint32_t flashforest_bits_of(const float *value)
+{
+    flashforest_float number;
+    number.value = *value;
+    return number.bits;
+}
+
+FLASHFOREST_INLINE float flashforest_float_of(uint32_t bits)
+{
+    flashforest_float number;
+    number.bits = bits;
+    return number.value;
+}
+
+FLASHFOREST_INLINE int flashforest_is_nan(uint32_t bits)
+{
+    return (uint32_t)(bits << 1) > 0xFF000000u;
+}
+
+#endif
