@@ -1,0 +1,119 @@
+"""What the cells of a table mean as numbers. `tables` enters at `NumberReader`."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import NDArray
+
+_MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?"})
+_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(_MISSING, math.nan)
+_MAY_BE_THOUSANDS = re.compile(r"\s*[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}\s*")
+_WHOLE_NUMBERS = re.compile(r"[-+\d\s]*")
+
+
+class BadCell(Exception):
+    """A cell that is no number, or could be two. `column` counts the columns being read."""
+
+    def __init__(self, line: int, column: int, cause: str) -> None:
+        super().__init__(cause)
+        self.line, self.column = line, column
+
+
+def is_missing(cell: str) -> bool:
+    """Whether a cell is empty, or a usual spelling of "no value"."""
+    return cell.strip().lower() in _MISSING
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number, with either decimal mark, or is missing."""
+    return _number(cell) is not None
+
+
+def _number(cell: str) -> float | None:
+    with suppress(ValueError):
+        return None if "_" in cell else float(cell.replace(",", ".").replace("\u2212", "-"))
+    return _WORDS.get(cell.strip().lower())
+
+
+class NumberReader:
+    """Reads one file's columns, chunk after chunk, and holds the file to one decimal mark.
+
+    `1,234` and `1.234` may each be a thousand and more. The mark that is unusual for the file's
+    separator counts as decimal only once a cell such as `0,5` has proved it.
+    """
+
+    def __init__(self, column_count: int, comma_is_usual: bool) -> None:
+        #: numpy types that read the last chunk's columns, where numpy can be left to read on.
+        self.plain_types: list[str] = []
+        self._types = ["i8"] * column_count
+        self._decimal = {"," if comma_is_usual else "."}
+        self._first: dict[str, tuple[int, int, str]] = {}
+
+    def read(
+        self, columns: Sequence[Sequence[str]], lines: NDArray[np.int64]
+    ) -> NDArray[np.float64]:
+        """The columns side by side."""
+        values = np.empty((len(columns), len(lines)))
+        for column, cells in enumerate(columns):
+            joined = "".join(cells)
+            values[column] = self._numbers(cells, joined, lines, column)
+            if not _WHOLE_NUMBERS.fullmatch(joined):
+                self._types[column] = "f8"
+            for mark in ".,":
+                if mark in joined:
+                    self._note_mark(mark, cells, lines, column)
+        point_is_settled = "." in self._first and "." in self._decimal
+        self.plain_types = self._types if point_is_settled or "f8" not in self._types else []
+        return values.T
+
+    def finish(self) -> None:
+        """Refuse a mark that the whole file has left in doubt."""
+        for mark, (line, column, cell) in self._first.items():
+            if mark not in self._decimal:
+                raise BadCell(
+                    line,
+                    column,
+                    f"{cell!r} could have decimals or be {cell.replace(mark, '')}; save the file "
+                    "with commas between cells, decimal points and no thousands separators",
+                )
+
+    def _numbers(
+        self, cells: Sequence[str], joined: str, lines: NDArray[np.int64], column: int
+    ) -> NDArray[np.float64]:
+        if "_" not in joined:
+            pointed = [cell.replace(",", ".") for cell in cells] if "," in joined else cells
+            with suppress(ValueError):
+                filled = [cell or "nan" for cell in pointed] if "" in pointed else pointed
+                return np.fromiter(map(float, filled), np.float64, len(cells))
+        numbers = list(map(_number, cells))
+        if None in numbers:
+            row = numbers.index(None)
+            cell = cells[row].strip()[:40]
+            grouped = re.fullmatch(r"-?\d+([.,'\s]\d+)+", cell)
+            hint = "; save it without thousands separators" if grouped else ""
+            raise BadCell(lines[row], column, f"{cell!r} is not a number{hint}")
+        return np.array(numbers, np.float64)
+
+    def _note_mark(
+        self, mark: str, cells: Sequence[str], lines: NDArray[np.int64], column: int
+    ) -> None:
+        if mark not in self._first:
+            row = next(row for row, cell in enumerate(cells) if mark in cell)
+            cell = cells[row].strip()
+            for other_line, _, other in self._first.values():
+                raise BadCell(
+                    lines[row],
+                    column,
+                    f"{cell!r} and {other!r} on line {other_line} have different decimal marks; "
+                    "use one mark and no thousands separators",
+                )
+            self._first[mark] = (lines[row], column, cell)
+        if mark not in self._decimal and any(
+            mark in cell and not _MAY_BE_THOUSANDS.fullmatch(cell) for cell in cells
+        ):
+            self._decimal.add(mark)

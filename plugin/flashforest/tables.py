@@ -1,0 +1,279 @@
+"""The one CSV reader, for `data`, the R export and training. Enter at `Table`.
+
+The `csv` module finds the dialect and splits the cells. The columns that the caller wants tell
+the header from any title above it.
+"""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import os
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flashforest.cells import BadCell, NumberReader, is_missing, is_number
+from flashforest.errors import FlashforestError
+
+#: Characters in a chunk. Reading one takes up to about 30 times as many bytes of memory.
+CHUNK_SIZE = 1 << 17
+LONGEST_LINE = 1 << 20
+#: The header must be among this many lines.
+TITLE_LINES = 100
+
+# A name may hold a bare comma in a file of semicolons, so the rarer separators come first.
+_SEPARATORS = "\t;|,"
+_SNIFFED_CHARACTERS = 2000
+_NOT_UTF8 = re.compile("[\udc80-\udcff]")
+_SAVE_AS_UTF8 = "is not UTF-8 text; save the file as CSV UTF-8"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of a table, with columns in the order they were asked for."""
+
+    #: One column for each name in `numbers`. A missing cell is NaN.
+    numbers: NDArray[np.float64]
+    #: One list for each name in `text`, without the spaces around a cell.
+    text: list[list[str]]
+    #: The line of the file on which each row ends, from 1.
+    lines: NDArray[np.int64]
+
+
+class Table:
+    """A CSV file whose header has the `wanted` columns. It can be read any number of times."""
+
+    def __init__(self, path: str | os.PathLike[str], wanted: Sequence[str]) -> None:
+        self.path = Path(path)
+        with self._open() as file:
+            head = list(islice(self._lines(file), TITLE_LINES))
+        if not "".join(head).strip():
+            raise FlashforestError(f"{self.path}: the file is empty")
+        folded = set(map(_fold, wanted))
+        start = max(range(len(head)), key=lambda line: _header_rank(head[line:], folded))
+        self._separator = _separator(head[start])
+        self._header, header_lines = _first_row(head[start:])
+        self._body_start = start + header_lines
+        self._sample = head[self._body_start :]
+        self._least_width = max((i + 1 for i, name in enumerate(self._header) if name), default=0)
+        #: The text above the header.
+        self.title = "".join(head[:start])
+        #: The columns that have a name.
+        self.columns = tuple(name for name in self._header if name)
+        self._places(wanted)
+
+    def column_name(self, name: str) -> str:
+        """The header's own spelling of a column."""
+        return self._header[self._places([name])[0]]
+
+    def holds_numbers(self, name: str) -> bool:
+        """Whether most of a column's first cells, the missing ones aside, are numbers."""
+        [place] = self._places([name])
+        rows = (_first_row([line], self._separator)[0] for line in self._sample)
+        cells = [row[place] for row in rows if place < len(row) and not is_missing(row[place])]
+        return 2 * sum(map(is_number, cells)) >= len(cells)
+
+    def read(self, numbers: Sequence[str] = (), text: Sequence[str] = ()) -> Rows:
+        """Every row at once."""
+        chunks = list(self.chunks(numbers, text))
+        return Rows(
+            np.concatenate([chunk.numbers for chunk in chunks]),
+            [[cell for chunk in chunks for cell in chunk.text[i]] for i in range(len(text))],
+            np.concatenate([chunk.lines for chunk in chunks]),
+        )
+
+    def chunks(
+        self, numbers: Sequence[str] = (), text: Sequence[str] = (), size: int = CHUNK_SIZE
+    ) -> Iterator[Rows]:
+        """Every row, about `size` characters at a time. A fault may show only after the last."""
+        number_places, text_places = self._places(numbers), self._places(text)
+        reader = NumberReader(len(numbers), comma_is_usual=self._separator == ";")
+        done, found = self._body_start, False
+        with self._open() as file:
+            rest = self._lines(file)
+            for _ in range(done):
+                next(rest, None)
+            try:
+                while block := file.read(size):
+                    lines = io.StringIO(block + next(rest, "")).readlines()
+                    rows = None
+                    if reader.plain_types and '"' not in block and '"' not in lines[-1]:
+                        rows = self._plain_rows(lines, done, number_places, text_places, reader)
+                    if rows is None:
+                        cells, ends, done = self._split(lines, rest, done)
+                        if not cells:
+                            continue
+                        columns = list(zip(*cells, strict=False))
+                        values = reader.read([columns[place] for place in number_places], ends)
+                        texts = [self._text(columns[place], ends, place) for place in text_places]
+                        rows = Rows(values, texts, ends)
+                    else:
+                        done += len(lines)
+                    found = True
+                    yield rows
+                reader.finish()
+            except BadCell as bad:
+                raise self.error(bad.line, numbers[bad.column], str(bad)) from None
+        if not found:
+            raise FlashforestError(f"{self.path}: there are no rows below the header")
+
+    def error(self, line: int, column: str, cause: str) -> FlashforestError:
+        """The error for one cell."""
+        return FlashforestError(f"{self.path}:{line}: column {column!r}: {cause}")
+
+    @contextmanager
+    def _open(self) -> Iterator[TextIO]:
+        # Bytes that are not UTF-8 do no harm in a title, or in a column that nobody reads.
+        with self.path.open("rb") as raw:
+            encoding = json.detect_encoding(raw.peek(4)[:4])
+            try:
+                with io.TextIOWrapper(raw, encoding, errors="surrogateescape") as file:
+                    yield file
+            except UnicodeError:
+                raise FlashforestError(f"{self.path}: this {_SAVE_AS_UTF8}") from None
+
+    def _lines(self, file: TextIO) -> Iterator[str]:
+        while line := file.readline(LONGEST_LINE + 1):
+            if len(line) > LONGEST_LINE:
+                raise FlashforestError(
+                    f"{self.path}: a line is longer than the limit of {LONGEST_LINE:,} characters"
+                )
+            yield line
+
+    def _places(self, names: Sequence[str]) -> list[int]:
+        """Where each name is in the header: as spelled, or else in any letter case."""
+        alike: dict[str, list[int]] = {}
+        for place, cell in enumerate(self._header):
+            alike.setdefault(_fold(cell), []).append(place)
+        asked = set(names)
+        places: dict[str, int] = {}
+        for name in names:
+            near = alike.get(_fold(name), [])
+            exact = [place for place in near if self._header[place] == name]
+            found = exact or [place for place in near if self._header[place] not in asked]
+            if len(found) > 1:
+                raise FlashforestError(
+                    f"{self.path}:{self._body_start}: columns {found[0] + 1} and {found[1] + 1} "
+                    f"could both be {name!r}; rename one"
+                )
+            if found and found[0] not in places.values():
+                places[name] = found[0]
+        if missing := [name for name in names if name not in places]:
+            raise FlashforestError(f"{self.path}: {self._why_missing(missing, asked)}")
+        return [places[name] for name in names]
+
+    def _why_missing(self, missing: list[str], asked: set[str]) -> str:
+        lacks = f"no column is named {_listed(missing)}"
+        header = "".join(self.columns)
+        if _NOT_UTF8.search(header) or "\0" in header:
+            return f"{lacks}, and line {self._body_start} {_SAVE_AS_UTF8}"
+        if all(map(is_number, self.columns)):
+            return f"{lacks}; add a header row that names the columns"
+        close = get_close_matches(missing[0], set(self.columns) - asked, 1)
+        hint = f"; did you mean {close[0]!r}?" if close else ""
+        return f"{lacks}; line {self._body_start} has {_listed(self.columns)}{hint}"
+
+    def _split(
+        self, lines: list[str], rest: Iterator[str], done: int
+    ) -> tuple[list[list[str]], NDArray[np.int64], int]:
+        """The rows that start in `lines`, the line that each ends on, and the last line read."""
+        reader = csv.reader(
+            chain(lines, rest), delimiter=self._separator, skipinitialspace=True, strict=True
+        )
+        rows, ends, width = [], [], len(self._header)
+        while reader.line_num < len(lines):
+            line = done + reader.line_num + 1
+            try:
+                row = next(reader)
+            except csv.Error as error:
+                raise FlashforestError(
+                    f"{self.path}:{line}: this row is not CSV; check its quotes ({error})"
+                ) from None
+            if not any(map(str.strip, row)) or self._repeats_header(row):
+                continue
+            if len(row) < self._least_width or any(map(str.strip, row[width:])):
+                if row[0].startswith("#"):
+                    continue
+                raise FlashforestError(
+                    f"{self.path}:{line}: this row has {len(row)} cells and the header has {width}"
+                )
+            rows.append(row)
+            ends.append(done + reader.line_num)
+        return rows, np.array(ends, np.int64), done + reader.line_num
+
+    def _repeats_header(self, row: list[str]) -> bool:
+        """Logs that were joined end to end have a header each."""
+        return row[-1].strip() == self._header[-1] and self._header == [
+            cell.strip().lstrip("\ufeff") for cell in row
+        ]
+
+    def _plain_rows(
+        self, lines: list[str], done: int, numbers: list[int], text: list[int], like: NumberReader
+    ) -> Rows | None:
+        """Rows without quotes or gaps, several times faster. None leaves them to `_split`."""
+        types = dict(zip(numbers, like.plain_types, strict=True))
+        if not types.keys().isdisjoint(text):
+            return None
+        types |= dict.fromkeys(text, "O")
+        row_type = [(str(place), types.get(place, "U1")) for place in range(len(self._header))]
+        # numpy before 2.3 only warns as it cuts the fraction off a number in an integer column.
+        with warnings.catch_warnings(), suppress(ValueError, Warning):
+            warnings.simplefilter("error")
+            table = np.loadtxt(lines, row_type, comments=None, delimiter=self._separator, ndmin=1)
+            if len(table) == len(lines):
+                ends = done + 1 + np.arange(len(lines), dtype=np.int64)
+                values = np.array([table[str(place)] for place in numbers], np.float64).T
+                return Rows(values, [self._text(table[str(p)], ends, p) for p in text], ends)
+        return None
+
+    def _text(self, cells: Sequence[str], lines: NDArray[np.int64], place: int) -> list[str]:
+        if _NOT_UTF8.search("".join(cells)):
+            row = next(row for row, cell in enumerate(cells) if _NOT_UTF8.search(cell))
+            raise self.error(lines[row], self._header[place], f"the cell {_SAVE_AS_UTF8}")
+        return list(map(str.strip, cells))
+
+
+def _separator(line: str) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    with suppress(csv.Error):
+        found = sniffer.sniff(line[:_SNIFFED_CHARACTERS], _SEPARATORS).delimiter
+        if found in set(_SEPARATORS):
+            return found
+    return "\t"  # A single column.
+
+
+def _first_row(lines: list[str], separator: str = "") -> tuple[list[str], int]:
+    """The cells of the row that starts `lines`, and how many lines it takes."""
+    reader = csv.reader(lines, delimiter=separator or _separator(lines[0]), skipinitialspace=True)
+    with suppress(csv.Error):
+        return [cell.strip() for cell in next(reader)] or [""], reader.line_num
+    return [""], 1
+
+
+def _header_rank(lines: list[str], wanted: set[str]) -> tuple[int, int]:
+    """The header has the most wanted names, and more cells than a title that has as many."""
+    cells = [cell for cell in _first_row(lines)[0] if cell]
+    return len(wanted.intersection(map(_fold, cells))), len(cells)
+
+
+def _fold(name: str) -> str:
+    """A name without its letter case, numpy's `#`, or R's full stops for spaces."""
+    return re.sub(r"[\s._]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip("# ")
+
+
+def _listed(names: Sequence[str], most: int = 8) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(repr(name[:40]) for name in names[:most]) + more
