@@ -1,0 +1,1 @@
+"""Builds generated code for a board, and runs and measures it without hardware."""

@@ -1,0 +1,157 @@
+"""Judges a device's answers against the training library's. Enter at `judge`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flashforest.forest import Forest, Link, Task
+
+VOTE_ERROR = 1e-6
+BOOSTED_ERROR = 1e-5
+VALUE_ERROR = 1e-5  # of the size of the leaves reached
+# A link function is worked out in float32, after the rules have applied.
+_LINK_ROUNDING = 4 * float(np.finfo(np.float32).eps)
+_LEAST_FLOAT = float(np.finfo(np.float32).smallest_subnormal)
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What the C functions give for each row; None for one that was not called."""
+
+    #: Class values, or regression values with a column for each output.
+    predict: NDArray[Any] | None = None
+    predict_proba: NDArray[Any] | None = None
+    score: NDArray[Any] | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    rows: NDArray[Any]
+    got: Answers
+    expected: Answers
+    #: For each function judged, the rows that it got wrong.
+    wrong: dict[str, NDArray[np.bool_]]
+    #: Rows that the library refuses, for which the forest's defined behaviour is the reference.
+    refused: NDArray[np.bool_]
+
+    @property
+    def mismatches(self) -> NDArray[np.intp]:
+        """The numbers of the rows that any function got wrong."""
+        return np.flatnonzero(np.any(list(self.wrong.values()), axis=0))
+
+    def describe(self, row: int) -> str:
+        """A mismatch, with an input that can be typed back in."""
+        faults = "; ".join(
+            f"{name} gave {_text(getattr(self.got, name)[row])}, "
+            f"expected {_text(getattr(self.expected, name)[row])}"
+            for name, wrong in self.wrong.items()
+            if wrong[row]
+        )
+        return f"for {_text(self.rows[row])}: {faults}"
+
+    def __str__(self) -> str:
+        first = "".join(f"\n{self.describe(row)}" for row in self.mismatches[:3])
+        return f"{len(self.mismatches)} mismatches in {len(self.rows)} rows{first}"
+
+
+def judge(
+    forest: Forest, rows: NDArray[Any], got: Answers, oracle: Any = None, tolerance: float = 0.0
+) -> Verdict:
+    """Hold `got` to what "exact" means. `rows` are in the order of the oracle and of `forest`.
+
+    `oracle` is from `oracles.open_oracle`, or a fitted estimator. Without one, the reference is
+    `forest` itself, which checks a layout but not a reader.
+    """
+    if oracle is None:
+        oracle = forest
+    accepted = oracle.accepts(rows) if hasattr(oracle, "accepts") else np.ones(len(rows), bool)
+
+    def reference(method: str) -> NDArray[Any]:
+        parts = []
+        for source, chosen in ((oracle, accepted), (forest, ~accepted)):
+            if chosen.any():
+                values = np.asarray(getattr(source, method)(rows[chosen]))
+                is_label = method == "predict" and forest.labels
+                parts.append(_class_values(forest, values) if is_label else values)
+        return np.concatenate(parts)[np.argsort(np.argsort(~accepted, kind="stable"))]
+
+    expected = Answers(
+        predict=reference("predict"),
+        predict_proba=reference("predict_proba") if forest.task is Task.CLASSIFICATION else None,
+        score=reference("score_samples") if forest.task is Task.ANOMALY else None,
+    )
+    wrong = {}
+    if got.predict is not None:
+        wrong["predict"] = _wrong_predictions(forest, rows, got.predict, expected, tolerance)
+    if got.predict_proba is not None:
+        allowed = max(tolerance, VOTE_ERROR if forest.votes else BOOSTED_ERROR)
+        wrong["predict_proba"] = _beyond(got.predict_proba, expected.predict_proba, allowed)
+    if got.score is not None:
+        error = _value_error(forest, rows, expected.score, tolerance)
+        wrong["score"] = _beyond(got.score, expected.score, error)
+    assert wrong, "there are no answers to judge"
+    return Verdict(rows, got, expected, wrong, ~accepted)
+
+
+def _class_values(forest: Forest, labels: NDArray[Any]) -> NDArray[np.int64]:
+    value_of = dict(zip(forest.labels, forest.class_values, strict=True))
+    return np.array([value_of[label] for label in labels.ravel().tolist()], np.int64)
+
+
+def _wrong_predictions(
+    forest: Forest, rows: NDArray[Any], got: NDArray[Any], expected: Answers, tolerance: float
+) -> NDArray[np.bool_]:
+    if forest.task is Task.REGRESSION:
+        error = _value_error(forest, rows, expected.predict, tolerance)
+        return _beyond(got, expected.predict, error)
+    got = np.ravel(got)
+    chosen = got[:, None] == np.array(forest.class_values)
+    if expected.predict_proba is None:
+        error = _value_error(forest, rows, expected.score, tolerance)[:, 0]
+        boundary = -np.exp(-forest.cutoff) if forest.link is Link.ISOLATION else forest.cutoff
+        close = chosen.any(axis=1) & (np.abs(np.ravel(expected.score) - boundary) <= error)  # type: ignore[arg-type]
+    else:
+        weights = np.array(forest.class_weights or (1.0,))
+        merit = expected.predict_proba * weights
+        margin = max(VOTE_ERROR, 2 * tolerance) * weights.max()
+        close = (chosen & (merit >= merit.max(axis=1, keepdims=True) - margin)).any(axis=1)
+        if forest.votes and not tolerance:
+            # Whole votes involve no rounding, so a tie has one right answer.
+            fractional = (forest.leaves != np.round(forest.leaves)).any(axis=1)
+            close &= fractional[forest.leaves_reached(rows)].any(axis=1)
+    wrong: NDArray[np.bool_] = (got != expected.predict) & ~close
+    return wrong
+
+
+def _value_error(
+    forest: Forest, rows: NDArray[Any], expected: Any, tolerance: float
+) -> NDArray[np.float64]:
+    """The error allowed in each value: the bound on its score, carried through the link."""
+    size = np.zeros((len(rows), forest.score_count))
+    for reached in forest.leaves_reached(rows).T:
+        size += np.abs(forest.leaves[reached])
+    error = VALUE_ERROR * (size / abs(forest.divisor) + np.abs(forest.base))
+    if forest.link is not Link.IDENTITY:
+        value = np.abs(np.reshape(expected, error.shape).astype(np.float64))
+        slope = value if forest.link in (Link.EXP, Link.ISOLATION) else value * (1 - value)
+        with np.errstate(over="ignore", invalid="ignore"):
+            error = np.nan_to_num(slope * np.expm1(error) + value * _LINK_ROUNDING)
+    return np.maximum(error, max(tolerance, _LEAST_FLOAT))
+
+
+def _beyond(got: NDArray[Any], expected: Any, allowed: Any) -> NDArray[np.bool_]:
+    wanted = np.asarray(expected, np.float64).reshape(len(expected), -1)
+    got = np.reshape(got, wanted.shape)
+    with np.errstate(over="ignore", invalid="ignore"):
+        right = (np.abs(got - wanted) <= allowed) | (got == wanted.astype(np.float32))
+    wrong: NDArray[np.bool_] = ~right.all(axis=1)
+    return wrong
+
+
+def _text(values: Any) -> str:
+    items = [str(value) for value in np.ravel(values)]
+    return items[0] if len(items) == 1 else f"[{', '.join(items)}]"
