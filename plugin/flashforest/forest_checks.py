@@ -1,0 +1,104 @@
+"""The promises of `Forest`, checked once for every model that comes from outside."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+
+from flashforest import limits
+from flashforest.errors import FlashforestError
+from flashforest.forest import WHOLE_HIGHEST, WHOLE_LOWEST, Forest, Link, Task
+
+_LINKS = {
+    Task.CLASSIFICATION: (Link.IDENTITY, Link.LOGISTIC, Link.SOFTMAX),
+    Task.REGRESSION: (Link.IDENTITY, Link.LOGISTIC, Link.EXP),
+    Task.ANOMALY: (Link.ISOLATION,),
+}
+# Shares stored as float32 miss 1 by far less, even over thousands of classes.
+_VOTE_SUM_SLACK = 1e-4
+
+
+def check_count(count: int, limit: int, what: str) -> None:
+    """Refuse a model that has none of `what`, or too many."""
+    _require(count > 0, f"the model has no {what}")
+    _require(count <= limit, f"the model has {count:,} {what}; the limit is {limit:,}")
+
+
+def check_forest(forest: Forest) -> None:
+    """Refuse a forest that a layout could not trust. Its arrays' types and shapes are taken as read."""
+    check_count(len(forest.roots), limits.MAX_TREES, "trees")
+    check_count(len(forest.feature_names), limits.MAX_FEATURES, "features")
+    check_count(forest.score_count, limits.MAX_CLASSES, "classes or outputs")
+    _require_distinct(forest.feature_names, "features are named")
+    _require(forest.naming in ("model", "position", "unordered"), "its feature naming is unknown")
+    _check_nodes(forest)
+    _check_scores(forest)
+    _check_labels(forest)
+
+
+def _require(holds: object, fault: str) -> None:
+    if not holds:
+        raise FlashforestError(fault)
+
+
+def _require_distinct(values: Iterable[Hashable], what: str) -> None:
+    for value, count in Counter(values).most_common(1):
+        _require(count == 1, f"{count} {what} {value!r}; each needs its own name")
+
+
+def _check_nodes(forest: Forest) -> None:
+    count = len(forest.feature)
+    for references in (forest.roots, forest.left, forest.right):
+        inside = (references >= -len(forest.leaves)) & (references < count)
+        _require(inside.all(), "a tree refers to a node or leaf that is not there")
+    for children in (forest.left, forest.right):
+        onward = (children < 0) | (children > np.arange(count))
+        _require(onward.all(), "a node's child comes before it, so a tree may have a cycle")
+    known = (forest.feature >= 0) & (forest.feature < len(forest.feature_names))
+    _require(known.all(), "a node tests a feature that the model does not have")
+    _require(not np.isnan(forest.threshold).any(), "a threshold is not a number")
+    whole = (forest.whole_threshold >= WHOLE_LOWEST) & (forest.whole_threshold <= WHOLE_HIGHEST)
+    _require(whole.all(), "an integer threshold is out of range")
+    shares = (forest.left_share >= 0) & (forest.left_share <= 1)
+    _require(shares.all(), "a node's share of rows is not between 0 and 1")
+
+
+def _check_scores(forest: Forest) -> None:
+    _require(
+        forest.link in _LINKS[forest.task],
+        f"the {forest.link.value} link is not supported for {forest.task.value}",
+    )
+    _require(np.isfinite(forest.leaves).all(), "a leaf's value is not a finite number")
+    _require(np.isfinite(forest.base).all(), "the starting score is not a finite number")
+    _require(0 < forest.divisor < math.inf, "the divisor of its scores is not a positive number")
+    _require(math.isfinite(forest.cutoff), "its cutoff is not a finite number")
+    if forest.votes:
+        averaged = forest.divisor == len(forest.roots) and not forest.base.any()
+        shares = (forest.leaves >= 0).all() and (forest.leaves <= 1 + _VOTE_SUM_SLACK).all()
+        _require(
+            averaged and shares and (abs(forest.leaves.sum(axis=1) - 1) < _VOTE_SUM_SLACK).all(),
+            "a leaf's class shares are negative or do not add up to 1",
+        )
+
+
+def _check_labels(forest: Forest) -> None:
+    labels, scores = len(forest.labels), forest.score_count
+    for label in forest.labels:
+        usable = isinstance(label, str | int) or (isinstance(label, float) and math.isfinite(label))
+        _require(usable, f"a class label is a {type(label).__name__}, not text or a finite number")
+    _require_distinct(forest.labels, "classes are labelled")
+    if forest.task is Task.REGRESSION:
+        matches = labels == 0
+    elif forest.task is Task.ANOMALY:
+        matches = (labels, scores) == (2, 1)
+    else:
+        matches = labels == scores or ((labels, scores) == (2, 1) and forest.link is Link.LOGISTIC)
+    _require(matches, f"its {labels} class labels do not match its {scores} scores")
+    weights = forest.class_weights
+    _require(
+        len(weights) in (0, scores) and all(0 < weight < math.inf for weight in weights),
+        "its class weights are not one positive number for each class",
+    )

@@ -1,0 +1,140 @@
+"""Model files and fitted estimators to `Forest`. Enter at `load`.
+
+A reader is a module with `read(path) -> Forest` and one line in `FORMATS`. It raises
+`FlashforestError` with the place and the cause, and `load` puts the file's name in front.
+"""
+
+from __future__ import annotations
+
+import os
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from flashforest import limits
+from flashforest.errors import FlashforestError
+from flashforest.forest import Forest
+
+if TYPE_CHECKING:
+    from flashforest.readers.thresholds import Transform
+
+
+class Format(NamedTuple):
+    title: str
+    #: The reader's module, relative to this package. An oracle has the same name in `oracles`.
+    module: str
+    suffixes: tuple[str, ...]
+    #: How such a file starts, for one whose suffix says nothing.
+    signatures: tuple[bytes, ...] = ()
+
+
+_PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x5d\x00")
+
+FORMATS = (
+    Format("pickle", ".pickled", (".joblib", ".pkl", ".pickle"), _PICKLE_STARTS),
+    Format("skops", ".skops", (".skops",)),
+    Format("flashforest", "..forest_file", (".forest",)),
+    Format("XGBoost", ".xgboost", (".json", ".ubj"), (b'{"learner"', b"{L")),
+    Format("LightGBM", ".lightgbm", (".txt",), (b"tree\n", b"tree\r\n")),
+    Format("ONNX", ".onnx", (".onnx",)),
+    Format("R", ".rds", (".rds",)),
+    Format("R forest CSV", ".r_csv", (".csv",)),
+    Format("rforest", ".rforest", (".rforest",)),
+)
+
+#: By an estimator's package, the module with `from_estimator(estimator, transform) -> Forest`.
+ESTIMATOR_READERS = {"sklearn": ".sklearn", "xgboost": ".xgboost", "lightgbm": ".lightgbm"}
+
+_LFS_POINTER = b"version https://git-lfs"
+# What a parser, or code that trusts the shape of its result, raises on a damaged file.
+_DAMAGE = (
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+    struct.error,
+    zlib.error,
+)
+
+
+def load(source: Any) -> Forest:
+    """The `Forest` of a model file or of a fitted estimator. Nothing in a file is run."""
+    if isinstance(source, Forest):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        return from_estimator(source)
+    path = Path(source)
+    file_format = format_of(path)
+    with blaming(path, file_format):
+        forest: Forest = import_module(file_format.module, __name__).read(path)
+    return forest
+
+
+def from_estimator(estimator: Any, transform: Transform | None = None) -> Forest:
+    """The `Forest` of a fitted estimator, whose inputs first pass through `transform`."""
+    own = getattr(estimator, "forest_", None)
+    if isinstance(own, Forest) and transform is None:
+        return own
+    for ancestor in type(estimator).__mro__:
+        package = ancestor.__module__.partition(".")[0]
+        if package == "flashforest":
+            state = "cannot follow a scaler" if own else "is not fitted; call fit() first"
+            raise FlashforestError(f"{type(estimator).__name__} {state}")
+        if package in ESTIMATOR_READERS:
+            reader = import_module(ESTIMATOR_READERS[package], __name__)
+            forest: Forest = reader.from_estimator(estimator, transform)
+            return forest
+    raise FlashforestError(
+        f"a {type(estimator).__name__} is not a supported model; "
+        f"expected a fitted tree model from {', '.join(ESTIMATOR_READERS)}"
+    )
+
+
+def format_of(path: Path) -> Format:
+    """The format of a model file, once it is known to be there and of a size to read."""
+    with blaming(path):
+        if not path.is_file():
+            raise FlashforestError("not a file" if path.exists() else "no such model file")
+        size = path.stat().st_size
+        if size == 0:
+            raise FlashforestError("the file is empty; save the model again")
+        if size > limits.MAX_MODEL_BYTES:
+            raise FlashforestError(
+                f"the file has {size:,} bytes; the limit is {limits.MAX_MODEL_BYTES:,}"
+            )
+        with path.open("rb") as file:
+            start = file.read(len(_LFS_POINTER))
+        if start == _LFS_POINTER:
+            raise FlashforestError("this is a git-lfs pointer, not the model; run `git lfs pull`")
+        matches = [each for each in FORMATS if path.suffix.lower() in each.suffixes]
+        matches += [each for each in FORMATS if start.startswith(each.signatures)]
+        if not matches:
+            suffixes = ", ".join(suffix for each in FORMATS for suffix in each.suffixes)
+            raise FlashforestError(f"not a known kind of model file; expected one of {suffixes}")
+        return matches[0]
+
+
+@contextmanager
+def blaming(path: Path, file_format: Format | None = None) -> Iterator[None]:
+    """Turn whatever goes wrong in reading `path` into one message that names it."""
+    try:
+        yield
+    except FlashforestError as error:
+        if str(error).startswith(str(path)):
+            raise
+        raise FlashforestError(f"{path}: {error}") from error
+    except OSError as error:
+        raise FlashforestError(f"{path}: cannot be read: {error.strerror or error}") from error
+    except _DAMAGE as error:
+        kind = file_format.title if file_format else "supported"
+        detail = " ".join(f"{type(error).__name__}: {error}".split())[:160]
+        raise FlashforestError(
+            f"{path}: the file is cut off, damaged or not a {kind} model ({detail})"
+        ) from error

@@ -1,0 +1,163 @@
+"""From a library's comparison to the greatest float32 and int32 inputs that go left.
+
+Every library's test is first written as `x <= threshold` with a float64 threshold: `below` does
+that for a strict `<`. `find_cuts` then applies the library's `Precision` and any scalers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from flashforest.forest import WHOLE_HIGHEST, WHOLE_LOWEST
+
+#: Takes feature numbers and one raw value for each, and gives what the trees see. It never falls.
+Transform = Callable[[NDArray[Any], NDArray[np.float64]], NDArray[np.float64]]
+
+_INFINITY = np.float32(np.inf)
+_INFINITY_RANK = 0x7F800000
+
+
+class Precision(Enum):
+    """The type in which a library holds an input when it compares it."""
+
+    FLOAT32 = "float32"
+    FLOAT64 = "float64"
+
+
+class Cuts(NamedTuple):
+    """The greatest inputs that go left. `threshold` is NaN where not even -inf does."""
+
+    threshold: NDArray[np.float32]
+    whole_threshold: NDArray[np.int64]
+
+
+def below(threshold: ArrayLike) -> NDArray[np.float64]:
+    """The thresholds for which `<=` means `< threshold`; NaN where nothing is below."""
+    values = np.asarray(threshold, np.float64)
+    return np.where(values == -np.inf, np.nan, np.nextafter(values, -np.inf))
+
+
+def shortest_decimal(values: ArrayLike) -> NDArray[np.float64]:
+    """Each float32 as the float64 of its shortest decimal spelling, so 1.6f gives 1.6."""
+    floats = np.asarray(values, np.float32)
+    distinct, place = np.unique(floats.ravel().view(np.uint32), return_inverse=True)
+    spelt = [float(np.format_float_scientific(value)) for value in distinct.view(np.float32)]
+    return np.array(spelt, np.float64)[place].reshape(floats.shape)
+
+
+def stands_for(
+    rows: ArrayLike, thresholds: Mapping[int, ArrayLike] | Sequence[ArrayLike] = ()
+) -> NDArray[np.float64]:
+    """The float64 rows to give a library that works in float64, for the device's `rows`.
+
+    An integer is itself. A float32 is its shortest decimal, or itself when it is one of
+    `thresholds[column]`, which are the library's own. Behind a scaler, pass no thresholds.
+    """
+    inputs = np.asarray(rows)
+    if inputs.dtype.kind in "iu":
+        return inputs.astype(np.float64)
+    exact = inputs.astype(np.float32).astype(np.float64)
+    meant = shortest_decimal(inputs)
+    columns = thresholds.items() if isinstance(thresholds, Mapping) else enumerate(thresholds)
+    for column, values in columns:
+        on_threshold = np.isin(exact[:, column], np.asarray(values, np.float64))
+        meant[on_threshold, column] = exact[on_threshold, column]
+    return meant
+
+
+def find_cuts(
+    feature: ArrayLike,
+    threshold: ArrayLike,
+    precision: Precision,
+    transform: Transform | None = None,
+) -> Cuts:
+    """The cuts of all of a model's tests `precision(transform(x[feature])) <= threshold`.
+
+    Pass the whole model at once: what an input stands for depends on all its feature's thresholds.
+    """
+    features = np.asarray(feature, np.int64)
+    limits = np.asarray(threshold, np.float64)
+    with np.errstate(all="ignore"):
+        if transform is not None:
+            cut, whole = _transformed_cuts(features, limits, precision, transform)
+        elif precision is Precision.FLOAT32:
+            cut, whole = _float32_cuts(limits)
+        else:
+            cut, whole = _float64_cuts(features, limits)
+        # Both zeros go the same way, and +0.0 is the greater.
+        return Cuts(cut + np.float32(0), whole)
+
+
+def _rounded_down(limits: NDArray[np.float64]) -> NDArray[np.float32]:
+    nearest = limits.astype(np.float32)
+    return np.where(nearest > limits, np.nextafter(nearest, -_INFINITY), nearest)
+
+
+def _whole_floor(limits: NDArray[np.float64]) -> NDArray[np.int64]:
+    return np.floor(np.fmin(np.fmax(limits, WHOLE_LOWEST), WHOLE_HIGHEST)).astype(np.int64)
+
+
+def _float32_cuts(limits: NDArray[np.float64]) -> Cuts:
+    cut = _rounded_down(limits)
+    # Beyond 2**24, the integers up to half-way to the next float32 round back to the cut.
+    whole = _whole_floor((cut.astype(np.float64) + np.nextafter(cut, _INFINITY)) / 2)
+    whole -= whole.astype(np.float32) > cut
+    return Cuts(cut, np.maximum(whole, WHOLE_LOWEST))
+
+
+def _float64_cuts(features: NDArray[np.int64], limits: NDArray[np.float64]) -> Cuts:
+    def keys(values: NDArray[np.float32]) -> NDArray[np.int64]:
+        return features << 32 | (values + np.float32(0)).view(np.uint32)
+
+    floor = _rounded_down(limits)
+    own_thresholds = keys(floor)[floor == limits]
+
+    def goes_left(values: NDArray[np.float32]) -> NDArray[np.bool_]:
+        itself = np.isin(keys(values), own_thresholds)
+        return np.where(itself, values, shortest_decimal(values)) <= limits
+
+    return Cuts(_settle(floor, goes_left), _whole_floor(limits))
+
+
+def _transformed_cuts(
+    features: NDArray[np.int64],
+    limits: NDArray[np.float64],
+    precision: Precision,
+    transform: Transform,
+) -> Cuts:
+    def goes_left(values: NDArray[Any]) -> NDArray[np.bool_]:
+        seen = transform(features, values.astype(np.float64))
+        return seen.astype(precision.value).astype(np.float64) <= limits
+
+    def float_of(rank: NDArray[np.int64]) -> NDArray[np.float32]:
+        return np.where(rank < 0, -rank | 1 << 31, rank).astype(np.uint32).view(np.float32)
+
+    count = len(limits)
+    # The rank below -inf's is a NaN's bits, which is how `Cuts` says that nothing goes left.
+    rank = _bisect(lambda at: goes_left(float_of(at)), count, -_INFINITY_RANK - 1, _INFINITY_RANK)
+    cut = _settle(float_of(rank), lambda values: goes_left(shortest_decimal(values)))
+    return Cuts(cut, _bisect(goes_left, count, WHOLE_LOWEST, WHOLE_HIGHEST))
+
+
+def _bisect(
+    goes_left: Callable[[NDArray[np.int64]], NDArray[np.bool_]], count: int, none: int, highest: int
+) -> NDArray[np.int64]:
+    """For each of `count` tests, the greatest integer in (none, highest] going left, or `none`."""
+    found = np.full(count, none, np.int64)
+    for bit in reversed(range((highest - none).bit_length())):
+        trial = np.minimum(found + (1 << bit), highest)
+        found = np.where(goes_left(trial), trial, found)
+    return found
+
+
+def _settle(
+    cut: NDArray[np.float32], goes_left: Callable[[NDArray[np.float32]], NDArray[np.bool_]]
+) -> NDArray[np.float32]:
+    """Correct a cut found for exact values: a decimal spelling moves it one step at most."""
+    lower, higher = np.nextafter(cut, -_INFINITY), np.nextafter(cut, _INFINITY)
+    return np.where(goes_left(higher), higher, np.where(goes_left(cut), cut, lower))
