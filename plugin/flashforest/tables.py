@@ -11,6 +11,7 @@ import io
 import json
 import os
 import re
+import sys
 import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
@@ -85,9 +86,16 @@ class Table:
         cells = [row[place] for row in rows if place < len(row) and not is_missing(row[place])]
         return 2 * sum(map(is_number, cells)) >= len(cells)
 
-    def read(self, numbers: Sequence[str] = (), text: Sequence[str] = ()) -> Rows:
-        """Every row at once."""
-        chunks = list(self.chunks(numbers, text))
+    def read(
+        self, numbers: Sequence[str] = (), text: Sequence[str] = (), most: int = sys.maxsize
+    ) -> Rows:
+        """Every row at once. A file of more than `most` rows is refused."""
+        chunks, count = [], 0
+        for chunk in self.chunks(numbers, text):
+            chunks.append(chunk)
+            count += len(chunk.lines)
+            if count > most:
+                raise FlashforestError(f"{self.path}: it has more than the limit of {most:,} rows")
         return Rows(
             np.concatenate([chunk.numbers for chunk in chunks]),
             [[cell for chunk in chunks for cell in chunk.text[i]] for i in range(len(text))],
