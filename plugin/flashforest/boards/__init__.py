@@ -1,23 +1,121 @@
-"""Board profiles: the data files in this folder. Enter at `find_board`."""
+"""Board profiles: the data files in this folder, or a user's own. Enter at `find_board`."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from flashforest.document import Document, suggestion
+from flashforest.errors import FlashforestError
+
+_PROFILES = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class FlashTiming:
+    """One way that the cache in front of flash may be set up. Costs are cycles beyond a hit."""
+
+    name: str
+    line_bytes: int
+    lines: int
+    ways: int
+    miss_cycles: int
+    #: For a miss on the line after the last one missed.
+    next_line_cycles: int
+    #: Whether code and data each have such a cache.
+    split: bool = False
 
 
 @dataclass(frozen=True)
 class Board:
     name: str
     #: cortex-m0plus, cortex-m4, cortex-m33 or hazard3; empty where unknown.
-    core: str
+    core: str = ""
     #: thumb1, thumb2 or rv32; empty where only portable C will do.
-    instruction_set: str
-    has_fpu: bool
+    instruction_set: str = ""
+    has_fpu: bool = False
     #: The prefix of its GCC, such as arm-none-eabi-; empty for the host's compiler.
-    toolchain: str
-    flags: tuple[str, ...]
-    clock_hz: int | None
-    flash_origin: int | None
-    flash_size: int | None
-    ram_origin: int | None
-    ram_size: int | None
+    toolchain: str = ""
+    flags: tuple[str, ...] = ()
+    clock_hz: int | None = None
+    flash_origin: int | None = None
+    flash_size: int | None = None
+    ram_origin: int | None = None
+    ram_size: int | None = None
+    #: The first is the usual one.
+    flash_timings: tuple[FlashTiming, ...] = ()
+    #: The absolute path of a .repl file, or `platforms/...` for one bundled with Renode.
+    renode_platform: str = ""
+    uart_name: str = ""
+    #: sercom or pl011.
+    uart_kind: str = ""
+    uart_address: int | None = None
+    #: Patterns for PlatformIO's `build.mcu` and for Zephyr's board target.
+    platformio: tuple[str, ...] = ()
+    zephyr: tuple[str, ...] = ()
+
+
+def board_names() -> list[str]:
+    """The names of the shipped profiles."""
+    return sorted(path.stem for path in _PROFILES.glob("*.yml"))
+
+
+def find_board(name_or_path: str | os.PathLike[str]) -> Board:
+    """A shipped profile by its name, or a user's by its path."""
+    text = os.fspath(name_or_path)
+    if text in board_names():
+        return _read_profile(_PROFILES / f"{text}.yml", shipped=True)
+    path = Path(text)
+    if path.is_file() or path.suffix in (".yml", ".yaml"):
+        return _read_profile(path, shipped=False)
+    raise FlashforestError(
+        f"{text!r} is neither a board nor a profile file; {suggestion(text, board_names())}"
+    )
+
+
+def select_board(platformio_mcu: str = "", zephyr_target: str = "") -> Board:
+    """The shipped profile that a build system's own name selects, or else `generic`."""
+    for board in map(find_board, board_names()):
+        for name, patterns in ((platformio_mcu, board.platformio), (zephyr_target, board.zephyr)):
+            if any(fnmatchcase(name.lower(), pattern) for pattern in patterns):
+                return board
+    return find_board("generic")
+
+
+def _read_profile(path: Path, shipped: bool) -> Board:
+    document = Document(path, "board")
+    if not shipped:
+        document.check()
+    values = dict(document.values)
+    board = Board(path.stem)
+    if (base := values.pop("based_on", None)) is not None:
+        if base not in board_names():
+            hint = suggestion(base, board_names())
+            raise document.error(("based_on",), f"{base!r} is not a board; {hint}")
+        board = replace(find_board(base), name=path.stem)
+
+    fields: dict[str, Any] = {}
+    for key, value in values.items():
+        if key in ("flash", "ram"):
+            fields[f"{key}_size"] = document.size(key, "size")
+            if "origin" in value:
+                fields[f"{key}_origin"] = value["origin"]
+        elif key == "flash_timings":
+            for index, timing in enumerate(value):
+                if timing["lines"] % timing["ways"]:
+                    raise document.error((key, index, "lines"), "must be a multiple of ways")
+            fields[key] = tuple(
+                FlashTiming(**{"next_line_cycles": timing["miss_cycles"], **timing})
+                for timing in value
+            )
+        elif key == "renode_platform":
+            bundled = value.startswith("@")
+            fields[key] = value[1:] if bundled else str((path.parent / value).resolve())
+        elif key == "uart":
+            fields.update({f"uart_{part}": setting for part, setting in value.items()})
+        else:
+            fields[key] = tuple(value) if isinstance(value, list) else value
+    return replace(board, **fields)

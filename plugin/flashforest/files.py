@@ -1,0 +1,41 @@
+"""Writes files whole or not at all, and tells whether their content has changed."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A binary file that takes the place of `path` only if the block ends without an error."""
+    target = Path(path).resolve()
+    draft = target.parent / f".{target.name[:64]}.{os.urandom(4).hex()}.tmp"
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def file_digest(path: Path) -> str | None:
+    """The SHA-256 of a file's content, or None where there is no such file."""
+    if not path.is_file():
+        return None
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()

@@ -1,0 +1,20 @@
+"""Limits on input. They lie above what users bring, and input past them is refused quickly."""
+
+#: A manifest or a board profile.
+MAX_YAML_BYTES = 1 << 20
+MAX_YAML_NESTING = 16
+#: Counted with aliases expanded.
+MAX_YAML_VALUES = 200_000
+
+#: A model file, and what it decompresses to.
+MAX_MODEL_BYTES = 2**30
+MAX_TREES = 100_000
+#: Leaves included.
+MAX_NODES = 20_000_000
+MAX_DEPTH = 10_000
+MAX_FEATURES = 65_535
+#: Classes, or regression outputs.
+MAX_CLASSES = 10_000
+MAX_LEAF_VALUES = 100_000_000
+#: Opcodes in a pickle.
+MAX_PICKLE_STEPS = 10_000_000
