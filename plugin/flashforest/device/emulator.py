@@ -1,0 +1,188 @@
+"""Calls a function of a linked ELF on many rows, in Unicorn. Enter at `results` or `measure`.
+
+The function is `T function(const Input *row)`, or `void function(const Input *row, T *out)` when
+`outputs` is given. `rows` has the input's dtype, and `returns` is T's. A fault, a runaway, a write
+to flash or to the row, and a callee-saved register that is not preserved raise `EmulationError`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from flashforest.boards import Board
+from flashforest.cycles.flash import FlashWaits
+from flashforest.cycles.model import CORES, CycleModel, UnalignedAccess
+from flashforest.cycles.trace import BLOCK, SIZE_SHIFT
+from flashforest.device.machine import STACK_SIZE, STACK_TOP, EmulationError, Machine
+from flashforest.errors import FlashforestError
+
+#: A call that takes more instructions, or a tenth as many blocks when traced, has run away.
+INSTRUCTION_LIMIT = 50_000_000
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `measure` found. Each array has an entry for each row."""
+
+    results: NDArray[Any]
+    instructions: NDArray[np.int64]
+    #: Modelled, with memory that never waits.
+    cycles: NDArray[np.int64]
+    #: The part of `cycles` spent on loads and stores, and on waiting for what was loaded.
+    memory_cycles: NDArray[np.int64]
+    #: `cycles` and the waits for flash, with the cache as other rows left it, for each of the
+    #: board's flash timings by name.
+    warm_cycles: dict[str, NDArray[np.int64]]
+    #: The same with the cache emptied before each row.
+    cold_cycles: dict[str, NDArray[np.int64]]
+    #: The most bytes of stack that any row took.
+    stack: int
+    #: For each instruction's address, the times that it ran and its cycles, over all rows.
+    profile: dict[int, tuple[int, int]]
+
+    @property
+    def memory_share(self) -> float:
+        return float(self.memory_cycles.sum() / self.cycles.sum())
+
+
+def results(
+    elf: Path,
+    board: Board,
+    function: str,
+    rows: NDArray[Any],
+    returns: DTypeLike = np.int32,
+    outputs: int = 0,
+    limit: int = INSTRUCTION_LIMIT,
+) -> NDArray[Any]:
+    """Only the function's result for each row: much faster, but blind to unaligned accesses."""
+    call = _Call(elf, board, function, rows, np.dtype(returns), outputs)
+    return np.array(list(call.each_row(limit)))
+
+
+def measure(
+    elf: Path,
+    board: Board,
+    function: str,
+    rows: NDArray[Any],
+    returns: DTypeLike = np.int32,
+    outputs: int = 0,
+    limit: int = INSTRUCTION_LIMIT,
+) -> Run:
+    """Results and costs. An unaligned access on which the core would trap is an error too."""
+    call = _Call(elf, board, function, rows, np.dtype(returns), outputs)
+    model = CycleModel(board.core, call.machine.read)
+    tracer = _Tracer(call.machine, model, limit // 10)
+    found, costs = [], []
+    waits = {timing.name: FlashWaits(timing, _flash(board)) for timing in board.flash_timings}
+    for result in call.each_row(0):
+        events = tracer.take()
+        try:
+            costs.append(model.cost(events))
+        except UnalignedAccess as error:
+            cause = "the instruction at {:#x} makes an unaligned access to {:#x}"
+            raise call.error(len(found), cause.format(*error.args)) from None
+        for each in waits.values():
+            each.add(events)
+        found.append(result)
+    instructions, cycles, memory_cycles = np.array(costs, np.int64).T
+    return Run(
+        results=np.array(found),
+        instructions=instructions,
+        cycles=cycles,
+        memory_cycles=memory_cycles,
+        warm_cycles={name: cycles + each.warm() for name, each in waits.items()},
+        cold_cycles={name: cycles + each.cold for name, each in waits.items()},
+        stack=STACK_TOP - tracer.stack_low,
+        profile=model.profile(),
+    )
+
+
+def _flash(board: Board) -> range:
+    """An image may be larger than the board's flash, so all that lies below RAM counts."""
+    start, ram = board.flash_origin or 0, board.ram_origin or 0
+    return range(start, ram if ram > start else start + (board.flash_size or 0))
+
+
+class _Call:
+    def __init__(
+        self,
+        elf: Path,
+        board: Board,
+        function: str,
+        rows: NDArray[Any],
+        returns: np.dtype[Any],
+        outputs: int,
+    ) -> None:
+        if board.core not in CORES:
+            raise FlashforestError(
+                f"board {board.name}: cannot emulate its core; known: {', '.join(CORES)}"
+            )
+        assert rows.ndim == 2 and len(rows), "expected at least one row"
+        self.machine = Machine(elf, board.core, rows[0].nbytes, outputs * returns.itemsize)
+        self._place = f"{elf.name}: {function} on {board.name}"
+        self._function, self._rows, self._returns, self._outputs = function, rows, returns, outputs
+
+    def each_row(self, limit: int) -> Iterator[Any]:
+        machine, returns = self.machine, self._returns
+        for index, row in enumerate(self._rows):
+            try:
+                machine.call(self._function, row.tobytes(), limit)
+            except EmulationError as error:
+                raise self.error(index, str(error)) from None
+            yield machine.written(returns) if self._outputs else machine.returned(returns)[0]
+
+    def error(self, index: int, cause: str) -> EmulationError:
+        return EmulationError(f"{self._place}, row {index + 1}: {cause}")
+
+
+class _Tracer:
+    """Records the trace, and how far down the stack goes."""
+
+    def __init__(self, machine: Machine, model: CycleModel, limit: int) -> None:
+        self._machine, self._model, self._limit = machine, model, limit
+        self._events: list[int] = []
+        self._has_conditional_access: dict[int, bool] = {}
+        self._in_such_a_block = False
+        self._lowest_write = self.stack_low = STACK_TOP
+        unicorn = machine.unicorn
+        machine.cpu.hook_add(unicorn.UC_HOOK_BLOCK, self._on_block)
+        machine.cpu.hook_add(unicorn.UC_HOOK_MEM_READ, self._on_read)
+        machine.cpu.hook_add(unicorn.UC_HOOK_MEM_WRITE, self._on_write)
+
+    def take(self) -> NDArray[np.int64]:
+        """The events since the last `take`."""
+        events, self._events = self._events, []
+        return np.array(events, np.int64)
+
+    def _on_block(self, cpu: Any, address: int, size: int, _: object) -> None:
+        event = BLOCK | size << SIZE_SHIFT | address
+        self._events.append(event)
+        try:
+            self._in_such_a_block = self._has_conditional_access[event]
+        except KeyError:
+            self._in_such_a_block = self._has_conditional_access[event] = any(
+                now.conditional and now.moved for now in self._model.block(event)
+            )
+            # Reading a register is slow, so look only at new blocks and at new lowest writes.
+            self.stack_low = min(self.stack_low, self._machine.stack_pointer())
+        if len(self._events) > self._limit:
+            cpu.emu_stop()
+
+    def _on_read(self, cpu: Any, kind: int, address: int, size: int, value: int, _: object) -> None:
+        self._events.append(size << SIZE_SHIFT | address)
+        if self._in_such_a_block:
+            self._machine.forget_if_then()
+
+    def _on_write(
+        self, cpu: Any, kind: int, address: int, size: int, value: int, _: object
+    ) -> None:
+        self._on_read(cpu, kind, address, size, value, None)
+        if STACK_TOP - STACK_SIZE <= address < self._lowest_write:
+            self._lowest_write = address
+            self.stack_low = min(self.stack_low, address, self._machine.stack_pointer())
