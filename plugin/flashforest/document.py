@@ -156,9 +156,8 @@ class Document:
                 )
 
     def _too_deep(self, line: int) -> FlashforestError:
-        return FlashforestError(
-            f"{self.path}:{line + 1}: nested deeper than the limit of {limits.MAX_YAML_NESTING} levels"
-        )
+        cause = f"nested deeper than the limit of {limits.MAX_YAML_NESTING} levels"
+        return FlashforestError(f"{self.path}:{line + 1}: {cause}")
 
     def _visit(self, node: yaml.Node, depth: int) -> None:
         self._visits += 1

@@ -11,12 +11,13 @@ from itertools import permutations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flashforest import layouts
+from flashforest import __version__, layouts
 from flashforest.c_names import distinct_words
 from flashforest.errors import FlashforestError
-from flashforest.forest import Forest, Task
+from flashforest.forest import Task
 from flashforest.layouts.contract import Generated, Request
-from flashforest.output_folder import update_folder
+from flashforest.output_folder import BANNER, update_folder
+from flashforest.self_test import self_test_source
 from flashforest.templating import render
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 RUNTIME = Path(__file__).parent / "runtime"
 
+_COPY_BANNER = f"{BANNER}{__version__}: a copy of its runtime. Do not edit. */\n"
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([\w.-]+)"', re.MULTILINE)
 
 
@@ -90,18 +92,19 @@ def model_files(
     )
     if forest.task is not Task.REGRESSION:
         files[f"{name}-classes.c"] = render("classes.c.j2", request=request, classes=classes)
+    files[f"{name}-self-test.c"] = self_test_source(request)
     unread = list(files.values())
     while unread:
         for header in _INCLUDE.findall(unread.pop()):
             if header not in files and (RUNTIME / header).is_file():
-                files[header] = (RUNTIME / header).read_text(encoding="utf-8")
+                files[header] = _COPY_BANNER + (RUNTIME / header).read_text(encoding="utf-8")
                 unread.append(files[header])
     return files
 
 
 def fingerprint(request: Request) -> int:
     """32 bits that change with the model, the order and type of its inputs, or its tolerance."""
-    forest: Forest = request.forest
+    forest = request.forest
     settings = (forest.task.value, forest.link.value, forest.feature_names, request.input.value)
     numbers = (forest.divisor, forest.cutoff, request.tolerance, *forest.class_weights)
     labels = [str(label) for label in forest.labels]
@@ -115,7 +118,7 @@ def fingerprint(request: Request) -> int:
 
 
 def _check_symbols(parts: dict[Model, dict[str, str]]) -> None:
-    """Only where one name starts another, as in `a` and `a_class`, can two models share a C name."""
+    """Two models can share a C name only where one starts the other, as in `a` and `a_class`."""
     for short, long in permutations(parts, 2):
         prefix = long.request.name
         if not prefix.lower().startswith(f"{short.request.name.lower()}_"):

@@ -1,4 +1,4 @@
-"""Reads and checks `forest.yml`, without opening the files that it names. Enter at `read_manifest`."""
+"""Reads and checks `forest.yml`, but not the files that it names. Enter at `read_manifest`."""
 
 from __future__ import annotations
 

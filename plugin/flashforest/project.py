@@ -80,6 +80,12 @@ def _with_features(forest: Forest, entry: Entry) -> Forest:
                 f"lists {len(listed)} names, but {entry.source.name} takes {len(own)} features",
                 "features",
             )
+        if listed != own and set(listed) == set(own):
+            raise entry.error(
+                f"{entry.source.name} has no feature names, so this list can name its inputs by "
+                "position but cannot reorder them",
+                "features",
+            )
         return replace(forest, feature_names=listed, naming="model")
 
     known, given = set(own), set(listed)

@@ -32,7 +32,7 @@ def build_on_host(request, layout, folder, **options):
 
 
 class HostModel:
-    """One model of a generated folder, called as its header declares. The program lies beside it."""
+    """One model of a generated folder, called as its header declares."""
 
     def __init__(self, folder, name, compiler="gcc", sanitize=False, flags=("-O1",)):
         folder = Path(folder)

@@ -1,4 +1,4 @@
-"""Data that lives beside the repository, in ../shared. Tests that need it skip where it is absent."""
+"""Data beside the repository, in ../shared. Tests that need it skip where it is absent."""
 
 from pathlib import Path
 

@@ -3,24 +3,74 @@
 from __future__ import annotations
 
 import argparse
+import os
 from pathlib import Path
 
-from flashforest.commands.options import add_board_arguments, add_manifest_argument, chosen_board
+from flashforest.commands.options import (
+    BOARD_OPTIONS,
+    add_board_arguments,
+    add_manifest_argument,
+    chosen_board,
+)
+from flashforest.files import atomic_write
+from flashforest.output_folder import update_folder
+from flashforest.stamp import Stamp, current_stamp, input_digests, own_files, stamp_key
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_manifest_argument(parser)
     add_board_arguments(parser)
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to write")
-    parser.add_argument("--list-inputs", type=Path, metavar="FILE")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="the folder for the C files"
+    )
+    parser.add_argument(
+        "--list-inputs",
+        type=Path,
+        metavar="FILE",
+        help="write the path of every file that the output depends on, one a line",
+    )
 
 
 def run(options: argparse.Namespace) -> int:
+    settings = {name: getattr(options, name) for name in BOARD_OPTIONS}
+    files = [options.manifest, *own_files()]
+    if options.board and os.path.isfile(options.board):  # noqa: PTH113 (never raises)
+        files.append(Path(options.board))
+        settings["board"] = Path(options.board).name
+    key = stamp_key(list(settings.values()), files)
+
+    home = options.manifest.parent
+    stamp = current_stamp(options.out, key, home) or _generate(options, key)
+    if options.list_inputs:
+        _list_inputs(options.list_inputs, [*(home / path for path in stamp.inputs), *files])
+    for line in stamp.lines:
+        print(line)
+    return 0
+
+
+def _generate(options: argparse.Namespace, key: str) -> Stamp:
     from flashforest.boards import find_board
-    from flashforest.generation import generate_files
-    from flashforest.output_folder import update_folder
-    from flashforest.project import load_models
+    from flashforest.budgets import generate_within_limits, summary
+    from flashforest.generation import folder_files
+    from flashforest.manifest import read_manifest
+    from flashforest.project import models_of
 
     board = chosen_board(options) or find_board("generic")
-    update_folder(options.out, generate_files(load_models(options.manifest, board)).files)
-    return 0
+    manifest = read_manifest(options.manifest)
+    # Taken before the files are read, so that one saved meanwhile makes the stamp out of date.
+    inputs = input_digests(manifest.path.parent, (path.as_posix() for path in manifest.inputs))
+    models = models_of(manifest, board)
+    generated = generate_within_limits(models)
+    stamp = Stamp(key, inputs, [summary(model, generated[model.request.name]) for model in models])
+    update_folder(options.out, folder_files(models, generated), stamp._asdict())
+    return stamp
+
+
+def _list_inputs(listing: Path, paths: list[Path]) -> None:
+    # Links are not resolved: pointing one at another model is a change too.
+    lines = sorted(f"{path.absolute().as_posix()}\n" for path in paths)
+    content = "".join(lines).encode(errors="surrogateescape")
+    if not listing.is_file() or listing.read_bytes() != content:
+        listing.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(listing) as file:
+            file.write(content)
