@@ -1,0 +1,63 @@
+/* The node array of Beaurivage, Ahmed Ouameur and Domingue (2025), built in or in a blob. */
+#ifndef FLASHFOREST_PAPER_H
+#define FLASHFOREST_PAPER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* A blob arrives as bytes, and is read in place through these types. */
+#if defined(__GNUC__)
+#define FLASHFOREST_MAY_ALIAS __attribute__((may_alias))
+#else
+#define FLASHFOREST_MAY_ALIAS
+#endif
+
+/* The bits of a node's idx. */
+#define FLASHFOREST_PAPER_LEFT_IS_LEAF 0x80000000u
+#define FLASHFOREST_PAPER_RIGHT_IS_LEAF 0x40000000u
+#define FLASHFOREST_PAPER_NAN_GOES_LEFT 0x20000000u
+#define FLASHFOREST_PAPER_FEATURE 0x1FFFFFFFu
+
+/* The bits of a forest's flags. */
+#define FLASHFOREST_PAPER_NARROW 1u       /* children have 16 bits */
+#define FLASHFOREST_PAPER_HAS_NAN_LEFT 2u /* some node sends NaN left */
+#define FLASHFOREST_PAPER_DOUBLE_SUM 4u   /* a float would lose too much of the sum */
+
+typedef union FLASHFOREST_MAY_ALIAS {
+    uint32_t bits;
+    int32_t whole;
+    float value;
+} flashforest_paper_word;
+
+/* A child is a node's place in the array, or a leaf: a class, a row of shares or a value. */
+typedef struct FLASHFOREST_MAY_ALIAS {
+    flashforest_paper_word left, right, split;
+    uint32_t idx;
+} flashforest_paper_node;
+
+typedef struct FLASHFOREST_MAY_ALIAS {
+    uint16_t left, right;
+    flashforest_paper_word split;
+    uint32_t idx;
+} flashforest_paper_narrow_node;
+
+typedef uint32_t FLASHFOREST_MAY_ALIAS flashforest_paper_share;
+
+typedef struct {
+    /* Node n is the root of tree n. */
+    const void *nodes;
+    /* Each leaf's class probabilities, times 2^24; NULL where a leaf is one class. */
+    const flashforest_paper_share *shares;
+    uint32_t tree_count;
+    uint32_t flags;
+    /* Turns a sum over the trees into a value or a probability. */
+    float divisor;
+} flashforest_paper_forest;
+
+/* The field of node `at`, in whichever of the two forms the forest has. */
+#define FLASHFOREST_PAPER_FIELD(forest, at, narrow_field, field)                        \
+    ((forest)->flags & FLASHFOREST_PAPER_NARROW                                         \
+         ? ((const flashforest_paper_narrow_node *)(forest)->nodes)[at].narrow_field    \
+         : ((const flashforest_paper_node *)(forest)->nodes)[at].field)
+
+#endif
