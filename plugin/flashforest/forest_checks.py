@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterable
 
@@ -28,7 +29,7 @@ def check_count(count: int, limit: int, what: str) -> None:
 
 
 def check_forest(forest: Forest) -> None:
-    """Refuse a forest that a layout could not trust. Its arrays' types and shapes are taken as read."""
+    """Refuse a forest that a layout could not trust, given arrays of the right shapes."""
     check_count(len(forest.roots), limits.MAX_TREES, "trees")
     check_count(len(forest.feature_names), limits.MAX_FEATURES, "features")
     check_count(forest.score_count, limits.MAX_CLASSES, "classes or outputs")
@@ -37,6 +38,13 @@ def check_forest(forest: Forest) -> None:
     _check_nodes(forest)
     _check_scores(forest)
     _check_labels(forest)
+    names = set(forest.feature_names)
+    for entry in forest.categories:
+        well_formed = [type(part) for part in entry] == [str, str, int] and entry[0] in names
+        _require(well_formed and abs(entry[2]) <= WHOLE_HIGHEST, "a category is malformed")
+    # Half of a surrogate pair passes through JSON and pickle, but cannot be written as UTF-8.
+    texts = [*names, *map(str, forest.labels), *(level for _, level, _ in forest.categories)]
+    _require(not re.search("[\ud800-\udfff]", "".join(texts)), "a name is not valid Unicode")
 
 
 def _require(holds: object, fault: str) -> None:

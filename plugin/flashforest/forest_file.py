@@ -45,7 +45,7 @@ _ARRAYS = (
 _HEADER_TYPES = {
     **dict.fromkeys(("trees", "nodes", "leaves", "scores"), int),
     **dict.fromkeys(("task", "link", "naming"), str),
-    **dict.fromkeys(("feature_names", "labels", "class_weights"), list),
+    **dict.fromkeys(("feature_names", "labels", "class_weights", "categories"), list),
     **dict.fromkeys(("divisor", "cutoff"), float),
 }
 
@@ -93,6 +93,7 @@ def read(path: Path) -> Forest:
         feature_names=tuple(str(name) for name in header["feature_names"]),
         labels=tuple(header["labels"]),
         class_weights=tuple(float(weight) for weight in header["class_weights"]),
+        categories=tuple(tuple(entry) for entry in header["categories"]),
         divisor=header["divisor"],
         cutoff=header["cutoff"],
         **arrays,
@@ -125,6 +126,7 @@ def _pieces(forest: Forest) -> Iterator[bytes]:
         "feature_names": forest.feature_names,
         "labels": forest.labels,
         "class_weights": [float(weight) for weight in forest.class_weights],
+        "categories": forest.categories,
         "divisor": float(forest.divisor),
         "cutoff": float(forest.cutoff),
     }

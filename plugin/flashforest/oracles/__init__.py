@@ -24,7 +24,7 @@ class OracleUnavailable(Exception):
 
 
 class Oracle(Protocol):
-    """Takes float32 or integer rows in the model's own feature order, and answers as `Forest` does."""
+    """Answers as `Forest` does, for float32 or integer rows in the model's own feature order."""
 
     description: str
 

@@ -82,19 +82,23 @@ def from_estimator(estimator: Any, transform: Transform | None = None) -> Forest
     own = getattr(estimator, "forest_", None)
     if isinstance(own, Forest) and transform is None:
         return own
-    for ancestor in type(estimator).__mro__:
-        package = ancestor.__module__.partition(".")[0]
-        if package == "flashforest":
-            state = "cannot follow a scaler" if own else "is not fitted; call fit() first"
-            raise FlashforestError(f"{type(estimator).__name__} {state}")
-        if package in ESTIMATOR_READERS:
-            reader = import_module(ESTIMATOR_READERS[package], __name__)
-            forest: Forest = reader.from_estimator(estimator, transform)
-            return forest
-    raise FlashforestError(
-        f"a {type(estimator).__name__} is not a supported model; "
-        f"expected a fitted tree model from {', '.join(ESTIMATOR_READERS)}"
-    )
+    name, library = type(estimator).__name__, library_of(estimator)
+    if library == "flashforest":
+        state = "cannot follow a scaler" if own else "is not fitted; call fit() first"
+        raise FlashforestError(f"{name} {state}")
+    if library is None:
+        raise FlashforestError(
+            f"expected a fitted tree model from {', '.join(ESTIMATOR_READERS)}, but found a {name}"
+        )
+    reader = import_module(ESTIMATOR_READERS[library], __name__)
+    forest: Forest = reader.from_estimator(estimator, transform)
+    return forest
+
+
+def library_of(estimator: Any) -> str | None:
+    """The known package that an estimator's class is from, or most nearly inherits from."""
+    packages = (ancestor.__module__.partition(".")[0] for ancestor in type(estimator).__mro__)
+    return next((each for each in packages if each in ("flashforest", *ESTIMATOR_READERS)), None)
 
 
 def format_of(path: Path) -> Format:
@@ -130,11 +134,13 @@ def blaming(path: Path, file_format: Format | None = None) -> Iterator[None]:
         if str(error).startswith(str(path)):
             raise
         raise FlashforestError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise FlashforestError(f"{path}: there is not enough memory to read it") from error
     except OSError as error:
         raise FlashforestError(f"{path}: cannot be read: {error.strerror or error}") from error
     except _DAMAGE as error:
-        kind = file_format.title if file_format else "supported"
+        kind = file_format.title if file_format else "a known"
         detail = " ".join(f"{type(error).__name__}: {error}".split())[:160]
         raise FlashforestError(
-            f"{path}: the file is cut off, damaged or not a {kind} model ({detail})"
+            f"{path}: the file is cut off, damaged or not in {kind} format ({detail})"
         ) from error

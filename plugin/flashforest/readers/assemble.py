@@ -225,7 +225,7 @@ def _distinct_leaves(
 def _tests(
     trees: Sequence[Tree], nodes: _Nodes, splits: NDArray[Any], reference: NDArray[Any]
 ) -> tuple[NDArray[Any], ...]:
-    """Feature, threshold, nan_left, children and left share of each test, with `Intervals` spelt out.
+    """Feature, threshold, nan_left, children and left share of each test, `Intervals` spelt out.
 
     Fills in `reference` for `splits`.
     """

@@ -1,0 +1,177 @@
+"""Decision trees, the forests that average them, and IsolationForest."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from flashforest import limits
+from flashforest.errors import FlashforestError
+from flashforest.forest import Forest, Link, Task
+from flashforest.forest_checks import check_count
+from flashforest.readers.assemble import Tree, assemble
+from flashforest.readers.saved import Saved, plain_values
+from flashforest.readers.sklearn.fields import describe, library_version, node_arrays
+from flashforest.readers.thresholds import Precision, Transform
+
+_NODE_FIELDS = {
+    *("left_child", "right_child", "feature", "threshold", "missing_go_to_left"),
+    *("impurity", "n_node_samples", "weighted_n_node_samples"),
+}
+_TREE_CLASSES = {
+    f"{family}Tree{kind}"
+    for family in ("Decision", "Extra")
+    for kind in ("Classifier", "Regressor")
+}
+# `contamination` often puts the cutoff exactly on a training row's score, which is an inlier's.
+# This is above the rounding of a float64 sum, and far below any real difference in depth.
+_TIE_MARGIN = 1e-12
+
+
+def classifier(model: Saved, transform: Transform | None) -> Forest:
+    if model.field("n_outputs_", int) != 1:
+        raise FlashforestError(
+            f"this {model.name} is multi-label or multi-output classification, which is not "
+            "supported; train one model for each output"
+        )
+    trees = []
+    for tree in read_trees(model):
+        shares = np.asarray(tree.value)[:, 0, :]
+        if library_version(model) < (1, 4):  # these stored weighted counts
+            shares = shares / shares.sum(axis=1, keepdims=True)
+        trees.append(replace(tree, value=shares))
+    return assemble(
+        trees,
+        task=Task.CLASSIFICATION,
+        precision=Precision.FLOAT32,
+        features=model.field("n_features_in_", int),
+        divisor=len(trees),
+        labels=plain_values(model.get("classes_"), "class label"),
+        transform=transform,
+    )
+
+
+def regressor(model: Saved, transform: Transform | None) -> Forest:
+    trees = [replace(t, value=np.asarray(t.value)[:, :, 0]) for t in read_trees(model)]
+    return assemble(
+        trees,
+        task=Task.REGRESSION,
+        precision=Precision.FLOAT32,
+        features=model.field("n_features_in_", int),
+        divisor=len(trees),
+        transform=transform,
+    )
+
+
+def isolation_forest(model: Saved, transform: Transform | None) -> Forest:
+    """The library's score is -2 ** -(mean path length / that expected of `max_samples_` rows)."""
+    feature_count = model.field("n_features_in_", int)
+    estimators = members(model)
+    # With every feature in use, the library lists them shuffled but does not shuffle the input.
+    has_subsets = model.field("_max_features", int) != feature_count
+    subsets = model.field("estimators_features_", list)
+    expected_path = cache(_expected_path)
+    trees = []
+    for estimator, tree, subset in zip(estimators, read_trees(model), subsets, strict=True):
+        rows = describe(estimator.get("tree_")).field("nodes", np.ndarray)["n_node_samples"]
+        paths = np.add(_depths(tree), [expected_path(count) for count in rows.tolist()])
+        feature = np.asarray(tree.feature)
+        if has_subsets:
+            if not isinstance(subset, np.ndarray) or subset.dtype.kind != "i":
+                raise model.damaged("estimators_features_")
+            feature = np.where(feature < 0, -1, subset[np.maximum(feature, 0)])
+        trees.append(replace(tree, feature=feature, value=paths))
+
+    usual_total = len(trees) * _expected_path(model.field("max_samples_", int))
+    offset = model.field("offset_", float)
+    if not offset < 0:
+        raise FlashforestError(f"its offset_ is {offset}, where scores lie between -1 and 0")
+    return assemble(
+        trees,
+        task=Task.ANOMALY,
+        precision=Precision.FLOAT32,
+        features=feature_count,
+        # Trees grown on one row have no paths, and the library then scores everything -0.5.
+        base=[0.0 if usual_total else math.log(2)],
+        divisor=usual_total / math.log(2) or 1.0,
+        link=Link.ISOLATION,
+        labels=(-1, 1),
+        cutoff=-math.log(-offset) - _TIE_MARGIN,
+        transform=transform,
+    )
+
+
+def members(model: Saved) -> list[Saved]:
+    """The single trees of a model, which may be one itself."""
+    if model.name in _TREE_CLASSES:
+        return [model]
+    listed = model.get("estimators_")
+    listed = listed.ravel() if isinstance(listed, np.ndarray) else listed
+    check_count(len(listed), limits.MAX_TREES, "trees")
+    estimators = [describe(each) for each in listed]
+    for estimator in estimators:
+        if estimator.name not in _TREE_CLASSES:
+            raise FlashforestError(f"{estimator.name} is not supported inside a {model.name}")
+    return estimators
+
+
+def read_trees(model: Saved) -> list[Tree]:
+    """A model's trees, with values by node, output and class."""
+    estimators = members(model)
+    holders = [describe(estimator.get("tree_")) for estimator in estimators]
+    tables = node_arrays(holders, _NODE_FIELDS)
+    values = [holder.numbers("values") for holder in holders]
+    check_count(sum(value.size for value in values), 2 * limits.MAX_LEAF_VALUES, "node values")
+    has_nan_rule = takes_nan(model)
+    trees = []
+    for holder, nodes, value in zip(holders, tables, values, strict=True):
+        if value.ndim != 3 or (nodes["left_child"] < -1).any():
+            raise holder.damaged("nodes")
+        trees.append(
+            Tree(
+                feature=nodes["feature"],
+                threshold=nodes["threshold"],
+                left=nodes["left_child"],
+                right=nodes["right_child"],
+                value=value,
+                nan_left=nodes["missing_go_to_left"] if has_nan_rule else False,
+                count=nodes["n_node_samples"],
+            )
+        )
+    return trees
+
+
+def takes_nan(model: Saved) -> bool:
+    """Whether the scikit-learn that grew `model` predicts for NaN. If not, we send NaN right."""
+    if "GradientBoosting" in model.name:
+        return model.name.startswith("Hist")
+    version, tree = library_version(model), members(model)[0]
+    random = tree.field("splitter", str) == "random"
+    if version < ((1, 3) if tree is model else (1, 4)) or (random and version < (1, 6)):
+        return False
+    if tree.name.startswith("Extra") and not random and version >= (1, 6):
+        return False
+    criterion = tree.get("criterion")
+    usual = isinstance(criterion, str) and criterion != "absolute_error"
+    return version >= (1, 9) or (usual and tree.get("monotonic_cst") is None)
+
+
+def _depths(tree: Tree) -> list[int]:
+    left, right = np.asarray(tree.left).tolist(), np.asarray(tree.right).tolist()
+    depths = [0] * len(left)
+    for node, children in enumerate(zip(left, right, strict=True)):
+        for child in children if children[0] >= 0 else ():
+            if not node < child < len(left):
+                raise FlashforestError(f"node {node}: its child is out of place, or is a cycle")
+            depths[child] = depths[node] + 1
+    return depths
+
+
+def _expected_path(rows: int) -> float:
+    """The mean depth that a random tree would need to isolate one of `rows` rows."""
+    if rows <= 2:
+        return float(rows == 2)
+    return 2 * (math.log(rows - 1) + np.euler_gamma) - 2 * (rows - 1) / rows
