@@ -72,8 +72,10 @@ class Forest:
     labels: tuple[Label, ...] = ()
     class_weights: tuple[float, ...] = ()
     cutoff: float = 0.0
-    #: "model" where it gave names and order, "position" for f0, f1, ..., "unordered" for names only.
+    #: "model" where it gave names and order, "position" for f0, f1..., "unordered" for names only.
     naming: str = "model"
+    #: The feature, the level and the code that the firmware passes, for each level of a factor.
+    categories: tuple[tuple[str, str, int], ...] = ()
 
     @property
     def score_count(self) -> int:
@@ -186,6 +188,8 @@ class Forest:
         columns = [str(column) for column in getattr(X, "columns", ())]
         if columns and self.naming != "position" and set(self.feature_names) <= set(columns):
             X = X[[X.columns[columns.index(name)] for name in self.feature_names]]
+        if self.categories and len(columns) == len(self.feature_names):
+            X = np.stack([self._coded(X.iloc[:, i], i) for i in range(len(columns))], axis=1)
         inputs = np.asarray(X)
         if inputs.ndim != 2 or inputs.shape[1] != len(self.feature_names):
             raise FlashforestError(
@@ -195,3 +199,11 @@ class Forest:
             return np.ascontiguousarray(inputs, np.int64)
         with np.errstate(over="ignore"):
             return np.ascontiguousarray(inputs, np.float32)
+
+    def _coded(self, column: Any, feature: int) -> NDArray[np.float64]:
+        """A data frame's column, with levels as their codes. An unknown level is missing."""
+        name = self.feature_names[feature]
+        codes = {level: code for owner, level, code in self.categories if owner == name}
+        if codes and column.dtype.kind not in "iufb":
+            return np.array([codes.get(str(cell), np.nan) for cell in column], np.float64)
+        return np.asarray(column, np.float64)

@@ -16,10 +16,23 @@
 #if defined(__GNUC__)
 #define FLASHFOREST_INLINE static inline __attribute__((always_inline, unused))
 #define FLASHFOREST_NOINLINE static __attribute__((noinline, unused))
+/* Stops a short loop from becoming a call of memset or memcpy, which would cost far more flash. */
+#define FLASHFOREST_KEEP_LOOP() __asm__ volatile("")
+/* Keeps a value in its register, where the compiler would otherwise work it out again and again. */
+#define FLASHFOREST_OPAQUE(value) __asm__("" : "+r"(value))
 #else
 #define FLASHFOREST_INLINE static inline
 #define FLASHFOREST_NOINLINE static
+#define FLASHFOREST_KEEP_LOOP() (void)0
+#define FLASHFOREST_OPAQUE(value) (void)0
 #endif
+
+/* One step of a binary search. */
+#define FLASHFOREST_SEARCH_STEP(found, half, key) \
+    if ((found)[(half) - 1] < (key)) {            \
+        (found) += (half);                        \
+    }                                             \
+    FLASHFOREST_OPAQUE(found)
 
 typedef union {
     float value;
@@ -43,6 +56,12 @@ FLASHFOREST_INLINE float flashforest_float_of(uint32_t bits)
 FLASHFOREST_INLINE int flashforest_is_nan(uint32_t bits)
 {
     return (uint32_t)(bits << 1) > 0xFF000000u;
+}
+
+/* An integer that orders floats as the numbers are ordered. It means nothing for NaN. */
+FLASHFOREST_INLINE int32_t flashforest_key_of(uint32_t bits)
+{
+    return (int32_t)(bits ^ ((0u - (bits >> 31)) >> 1));
 }
 
 #endif

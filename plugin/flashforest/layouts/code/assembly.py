@@ -1,0 +1,157 @@
+"""What the instruction sets share: registers, literal pools and branches that reach.
+
+Enter at `assembled`. To add an instruction set, subclass `InstructionSet` and list it in
+`layouts.code.INSTRUCTION_SETS`.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from flashforest.input_type import InputType
+from flashforest.layouts.code.plan import Plan
+from flashforest.layouts.code.steps import Jump, Label, Source, Step, Value
+
+# A literal must lie within 1020 bytes after its load.
+_POOL_DUE, _POOL_FORCED = 640, 940
+
+
+class Line(NamedTuple):
+    """An instruction. `{}` in its text stands for the label of `literal`."""
+
+    text: str
+    #: In bytes, at most.
+    size: int
+    literal: int | None = None
+    #: Whether execution never runs on into what follows.
+    ends: bool = False
+
+
+class Leap(NamedTuple):
+    """A branch in several forms, shortest first: how far each reaches, and what it is."""
+
+    target: str
+    forms: Sequence[tuple[int, Line]]
+
+
+Item = Label | Line | Leap
+
+
+class InstructionSet(ABC):
+    """Prints one plan. An instance knows where each of that plan's values lives."""
+
+    #: The preprocessor test under which this assembly is used, rather than its twin in C.
+    condition: ClassVar[str]
+    template: ClassVar[str]
+    #: How many ranks one compare instruction can tell apart.
+    window: ClassVar[int]
+    #: The bits of a low digit that is cheaper to add apart; 0 if there is no such gain.
+    digit_bits: ClassVar[int]
+    #: Bytes for a test of a rank, for a test of a float, and for a call.
+    sizes: ClassVar[tuple[int, int, int]]
+
+    def __init__(self, plan: Plan, input_type: InputType) -> None:
+        self.plan, self.input = plan, input_type
+        self.registers: dict[Value, str] = {}
+        self.stack = 0
+
+    def held(self, most: int) -> list[Value]:
+        """The values that most deserve a register: those used more often than it costs to load."""
+        ordered = sorted(self.plan.uses, key=lambda value: -self.plan.uses[value])
+        return [value for value in ordered[:most] if self.plan.uses[value] > 2]
+
+    def element(self, value: Value) -> tuple[int, int, bool]:
+        """A value's offset from its pointer, its size, and whether it is signed."""
+        dtype = np.dtype(np.int32) if value.source is Source.BLOCK else self.input.dtype
+        return value.place * dtype.itemsize, dtype.itemsize, dtype.kind != "u"
+
+    @abstractmethod
+    def opening(self) -> list[Item]:
+        """Saves registers and loads the values that they hold."""
+
+    @abstractmethod
+    def closing(self) -> list[Item]:
+        """The labels `finish`, which stores the totals, and `leave`, which returns."""
+
+    @abstractmethod
+    def printed(self, step: Step) -> list[Item]: ...
+
+
+@dataclass(frozen=True)
+class Assembly:
+    text: str
+    size: int
+
+
+def assembled(printer: InstructionSet) -> Assembly:
+    steps = [step for routine in printer.plan.routines for step in routine.steps]
+    # The ending goes after the main line, where its jumps are short.
+    main = len(printer.plan.routines[0].steps)
+    items = printer.opening()
+    for number, step in enumerate(steps):
+        following = steps[number + 1] if number + 1 < len(steps) else None
+        if isinstance(step, Label):
+            items.append(step)
+        elif not (isinstance(step, Jump) and isinstance(following, Label) and step == following):
+            items += printer.printed(step)
+        if number + 1 == main:
+            items += printer.closing()
+    items = _with_pools(items, printer)
+    lines = _reaching(items)
+    used = {item.target for item in items if isinstance(item, Leap)}
+    text = [
+        f".L{line.name}:" if isinstance(line, Label) else "    " + line.text
+        for line in lines
+        if not isinstance(line, Label) or line.name in used or line.name.startswith("pool")
+    ]
+    return Assembly("\n".join(text), sum(line.size for line in lines if isinstance(line, Line)))
+
+
+def _with_pools(items: list[Item], printer: InstructionSet) -> list[Item]:
+    """The items, with each literal in a pool soon after its load, out of execution's way."""
+    placed: list[Item] = []
+    pool: dict[int, str] = {}
+    pools = distance = 0
+    for number, item in enumerate(items):
+        if isinstance(item, Line) and item.literal is not None:
+            label = pool.setdefault(item.literal, f"pool{pools}_{len(pool)}")
+            item = item._replace(text=item.text.format(f".L{label}"))
+        placed.append(item)
+        if isinstance(item, Label) or not pool:
+            continue
+        longest = item if isinstance(item, Line) else item.forms[-1][1]
+        distance += longest.size
+        due = distance + 4 * len(pool)
+        if (longest.ends and due > _POOL_DUE) or due > _POOL_FORCED or number + 1 == len(items):
+            if not longest.ends:
+                placed += printer.printed(Jump(f"past{pools}"))
+            placed.append(Line(".balign 4", 2))
+            for literal, label in pool.items():
+                placed += [Label(label), Line(f".word {literal & 0xFFFFFFFF:#x}", 4)]
+            placed.append(Label(f"past{pools}"))
+            pool, pools, distance = {}, pools + 1, 0
+    return placed
+
+
+def _reaching(items: list[Item]) -> list[Label | Line]:
+    """Each branch in the shortest form that reaches. Forms only grow, so this ends."""
+    places = {item.name: number for number, item in enumerate(items) if isinstance(item, Label)}
+    leaps = {number: item for number, item in enumerate(items) if isinstance(item, Leap)}
+    lines = [item.forms[0][1] if isinstance(item, Leap) else item for item in items]
+    sizes = np.array([line.size if isinstance(line, Line) else 0 for line in lines])
+    sources = np.array(list(leaps), np.int64)
+    targets = np.array([places[leap.target] for leap in leaps.values()], np.int64)
+    reach = np.array([leap.forms[0][0] for leap in leaps.values()], np.int64)
+    while True:
+        address = np.cumsum(sizes) - sizes
+        distance = np.abs(address[targets] - address[sources])
+        if not len(short := np.flatnonzero(distance > reach)):
+            return lines
+        for leap, number in zip(short.tolist(), sources[short].tolist(), strict=True):
+            reach[leap], line = next(f for f in leaps[number].forms if f[0] >= distance[leap])
+            lines[number], sizes[number] = line, line.size

@@ -1,0 +1,111 @@
+"""How the walk sees features and totals as 32-bit integers. Enter at `Operands` and `Digits`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from flashforest.input_type import InputType
+from flashforest.layouts.code.steps import Branch, Source, Value
+from flashforest.rewrites.fixed_point import Floats, Integers, Sums
+from flashforest.rewrites.graph import Graph
+
+
+class Digits:
+    """Totals split into 32-bit digits, where one would overflow or take more instructions."""
+
+    def __init__(self, sums: Sums, tree_count: int, cheap_bits: int) -> None:
+        largest = int(np.abs(sums.leaves).max()).bit_length()
+        low_bits = sums.reach.bit_length() - 30 if sums.bits == 64 else 0
+        if sums.count == 1 and 12 < largest <= 12 + max(cheap_bits, low_bits):
+            low_bits = max(cheap_bits, low_bits)
+        widest = 30 - (tree_count + 2).bit_length()
+        #: What each digit is worth, as a power of two, lowest first.
+        self.shifts = [*range(0, low_bits, widest), low_bits]
+        self.count = sums.count * len(self.shifts)
+
+    def split(self, amounts: Integers) -> list[tuple[Value, int]]:
+        """The digits to add for these amounts, other than zeros. The largest comes last."""
+        parts = []
+        for total in sorted(np.flatnonzero(amounts).tolist(), key=lambda t: abs(amounts[t])):
+            rest = int(amounts[total])
+            for digit, shift in reversed(list(enumerate(self.shifts))):
+                part = (2 * rest + (1 << shift)) >> shift + 1
+                rest -= part << shift
+                parts.append((Value(Source.BLOCK, total * len(self.shifts) + digit), part))
+        return [part for part in parts if part[1]]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """One feature's binary search, done before the walk."""
+
+    feature: int
+    keys: list[int]
+    #: Its first word in the block, and what each of its words subtracts from the rank.
+    word: int
+    offsets: range
+
+    @property
+    def halves(self) -> list[int]:
+        """How far each step of the search may move."""
+        halves, outcomes = [], len(self.keys) + 1
+        while outcomes > 1:
+            halves.append(outcomes // 2)
+            outcomes -= halves[-1]
+        return halves
+
+
+class Operands:
+    """Each feature is compared as it is, or ranked first so that its limits are small numbers.
+
+    NaN ranks -1: above every rank when unsigned, below when signed. So each test's choice of
+    comparison sends NaN its own way, at no cost.
+    """
+
+    def __init__(
+        self, graph: Graph, input_type: InputType, ranked: list[int], window: int, first_word: int
+    ) -> None:
+        self.graph, self.input, self.window = graph, input_type, window
+        self.rankings: dict[int, Ranking] = {}
+        self.words = first_word
+        for feature in ranked:
+            keys = graph.keys[feature].tolist()
+            self.rankings[feature] = Ranking(feature, keys, self.words, range(0, len(keys), window))
+            self.words += len(self.rankings[feature].offsets)
+        self.direct = [feature for feature in graph.used_features if feature not in self.rankings]
+        #: Negative when the row has a NaN that the fronts must not see.
+        self.nan_flag = Value(Source.BLOCK, self.words)
+        self.words += bool(graph.nan_left_features)
+
+    def branch(self, feature: int, rank: int, nan_left: bool, right: bool, target: str) -> Branch:
+        """Go to `target` if this test goes right, or left."""
+        if ranking := self.rankings.get(feature):
+            word, limit = divmod(rank, self.window)
+            return Branch(Value(Source.BLOCK, ranking.word + word), limit, nan_left, right, target)
+        value = Value(Source.NAN_LEFT if nan_left else Source.NAN_RIGHT, feature)
+        key = int(self.graph.keys[feature][rank])
+        if key >= 0 or not self.input.is_float:
+            return Branch(value, key, True, right, target)
+        # The floats at or below a negative threshold are those whose unsigned bits are not below.
+        return Branch(value, (key ^ 0x7FFFFFFF) - 1, False, not right, target)
+
+
+def features_to_rank(
+    graph: Graph, input_type: InputType, window: int, visits: Floats, byte_price: float
+) -> list[int]:
+    """Those whose search costs less, in cycles and priced bytes, than it saves at their tests."""
+    tests = np.bincount(graph.feature, minlength=len(graph.keys))
+    uses = np.bincount(graph.feature, visits, len(graph.keys))
+    cycles_saved, bytes_saved = (2, 6) if input_type.dtype.itemsize == 4 else (1, 4)
+    chosen = []
+    for feature in graph.used_features:
+        keys = graph.keys[feature]
+        if not input_type.is_float and np.abs(keys).max() < window:
+            continue
+        steps, words = len(keys).bit_length(), -(-len(keys) // window)
+        cost = 5 * steps + 7 * words + byte_price * (input_type.dtype.itemsize * len(keys) + 10 * steps + 24)
+        if cost < uses[feature] * cycles_saved + byte_price * tests[feature] * bytes_saved:
+            chosen.append(feature)
+    return chosen

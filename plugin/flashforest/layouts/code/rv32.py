@@ -1,0 +1,141 @@
+"""32-bit RISC-V with compressed instructions. It uses no other extension."""
+
+from __future__ import annotations
+
+from flashforest.input_type import InputType
+from flashforest.layouts.code.assembly import InstructionSet, Item, Leap, Line
+from flashforest.layouts.code.plan import Plan
+from flashforest.layouts.code.steps import (
+    Add,
+    Answer,
+    Branch,
+    Call,
+    Clear,
+    Finish,
+    Jump,
+    Label,
+    Step,
+    Value,
+)
+
+_POINTERS = ("a0", "a1", "a2")
+_SCRATCH, _CONSTANT = "a3", "a4"
+_FREE = ["a5", "a6", "a7", *(f"t{n}" for n in range(7)), *(f"s{n}" for n in range(1, 12))]
+_OPPOSITE = {"blt": "bge", "bge": "blt", "bltu": "bgeu", "bgeu": "bltu"}
+_JUMP_REACH, _ANYWHERE = 2**20 - 16, 2**31
+
+
+class RV32(InstructionSet):
+    condition = (
+        "defined(__riscv_compressed) && __riscv_xlen == 32 && !defined(__riscv_32e)"
+        " && !defined(__riscv_abi_rve)"
+    )
+    template = "rv32"
+    window = 2048
+    digit_bits = 12
+    sizes = (7, 12, 4)
+
+    def __init__(self, plan: Plan, input_type: InputType) -> None:
+        super().__init__(plan, input_type)
+        self.registers = dict(zip(self.held(len(_FREE)), _FREE, strict=False))
+        self.saved = ["ra", *(name for name in self.registers.values() if name.startswith("s"))]
+        self.stack = -(-len(self.saved) // 4) * 16
+
+    def opening(self) -> list[Item]:
+        items: list[Item] = [Line(f"addi sp, sp, -{self.stack}", 2), *self._each_saved("sw")]
+        for value, register in self.registers.items():
+            if value not in self.plan.totals:
+                items += self._load(register, value)
+        return items
+
+    def closing(self) -> list[Item]:
+        items: list[Item] = [Label("finish")]
+        for total in self.plan.totals:
+            if total in self.registers:
+                items += _access("sw", self.registers[total], "a0", 4 * total.place)
+        items += [Line("li a0, -1", 2), Label("leave"), *self._each_saved("lw")]
+        return [*items, Line(f"addi sp, sp, {self.stack}", 2), Line("ret", 2, ends=True)]
+
+    def _each_saved(self, name: str) -> list[Item]:
+        return [Line(f"{name} {saved}, {4 * n}(sp)", 2) for n, saved in enumerate(self.saved)]
+
+    def printed(self, step: Step) -> list[Item]:
+        match step:
+            case Branch(value, limit, signed, above, target):
+                register, items = self._fetched(value)
+                name = ("blt" if above else "bge") + ("" if signed else "u")
+                if limit:
+                    items += _set(_CONSTANT, limit)
+                return [*items, _branch(name, _CONSTANT if limit else "zero", register, target)]
+            case Add(total, amount, won):
+                register, items = self._fetched(total)
+                if -2048 <= amount < 2048:
+                    size = 2 if -32 <= amount < 32 else 4
+                    items.append(Line(f"addi {register}, {register}, {amount}", size))
+                else:
+                    items += _set(_CONSTANT, amount)
+                    items.append(Line(f"add {register}, {register}, {_CONSTANT}", 2))
+                if total not in self.registers:
+                    items += _access("sw", register, "a0", 4 * total.place)
+                return [*items, _branch("bge", register, "zero", won)] if won else items
+            case Clear(total) if total in self.registers:
+                return _set(self.registers[total], 0)
+            case Clear(total):
+                return _access("sw", "zero", "a0", 4 * total.place)
+            case Call(target):
+                near, far = Line(f"jal .L{target}", 4), Line(_far("ra", target), 8)
+                return [Leap(target, [(_JUMP_REACH, near), (_ANYWHERE, far)])]
+            case Jump(target):
+                return [_jump(target)]
+            case Answer(place):
+                return [*_set("a0", place), _jump("leave")]
+            case Finish():
+                return [_jump("finish")]
+        return [Line("ret", 2, ends=True)]
+
+    def _fetched(self, value: Value) -> tuple[str, list[Item]]:
+        if value in self.registers:
+            return self.registers[value], []
+        return _SCRATCH, self._load(_SCRATCH, value)
+
+    def _load(self, register: str, value: Value) -> list[Item]:
+        offset, size, signed = self.element(value)
+        name = "lw" if size == 4 else f"l{'bh'[size - 1]}{'' if signed else 'u'}"
+        return _access(name, register, _POINTERS[value.source], offset)
+
+
+def _access(name: str, register: str, pointer: str, offset: int) -> list[Item]:
+    if offset < 2048:
+        short = name in ("lw", "sw") and register == _SCRATCH and offset < 128
+        return [Line(f"{name} {register}, {offset}({pointer})", 2 if short else 4)]
+    address = Line(f"add {_CONSTANT}, {_CONSTANT}, {pointer}", 2)
+    return [*_set(_CONSTANT, offset), address, Line(f"{name} {register}, 0({_CONSTANT})", 4)]
+
+
+def _set(register: str, number: int) -> list[Item]:
+    low = (number + 2048) % 4096 - 2048
+    size = 2 if -32 <= low < 32 else 4
+    if low == number:
+        return [Line(f"li {register}, {number}", size)]
+    high = Line(f"lui {register}, {(number - low) >> 12 & 0xFFFFF:#x}", 4)
+    return [high, Line(f"addi {register}, {register}, {low}", size)] if low else [high]
+
+
+def _far(link: str, target: str) -> str:
+    return f"1: auipc {_CONSTANT}, %pcrel_hi(.L{target}); jalr {link}, %pcrel_lo(1b)({_CONSTANT})"
+
+
+def _jump(target: str) -> Leap:
+    near = Line(f"j .L{target}", 2, ends=True)
+    far = Line(_far("zero", target), 8, ends=True)
+    return Leap(target, [(2040, near), (_JUMP_REACH, near._replace(size=4)), (_ANYWHERE, far)])
+
+
+def _branch(name: str, first: str, second: str, target: str) -> Leap:
+    skip = f"{_OPPOSITE[name]} {first}, {second}, 3f"
+    forms = [
+        (4088, Line(f"{name} {first}, {second}, .L{target}", 4)),
+        (_JUMP_REACH, Line(f"{skip}; j .L{target}; 3:", 8)),
+        (_ANYWHERE, Line(f"{skip}; {_far('zero', target)}; 3:", 12)),
+    ]
+    return Leap(target, forms)

@@ -1,0 +1,76 @@
+"""The few steps that a plan is made of. Each instruction set prints them in its own way."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class Source(IntEnum):
+    """The walk's three pointer arguments, in order."""
+
+    #: 32-bit words: the totals, then the ranks.
+    BLOCK = 0
+    #: The features, with NaN replaced by a value that every test sends right, or left.
+    NAN_RIGHT = 1
+    NAN_LEFT = 2
+
+
+class Value(NamedTuple):
+    """An integer that the walk reads: an element of one of its arguments."""
+
+    source: Source
+    place: int
+
+
+class Label(NamedTuple):
+    name: str
+
+
+class Branch(NamedTuple):
+    """Go to `target` if `(value > limit) == above`. The limit is a signed 32-bit number."""
+
+    value: Value
+    limit: int
+    signed: bool
+    above: bool
+    target: str
+
+
+class Jump(NamedTuple):
+    target: str
+
+
+class Call(NamedTuple):
+    """Run a tree from `target` until it returns. Trees call nothing."""
+
+    target: str
+
+
+class Return(NamedTuple):
+    pass
+
+
+class Clear(NamedTuple):
+    total: Value
+
+
+class Add(NamedTuple):
+    """Add to a total, and go to `won`, if given, unless it is still negative."""
+
+    total: Value
+    amount: int
+    won: str | None = None
+
+
+class Answer(NamedTuple):
+    """End the walk with a class's position, from wherever it is."""
+
+    place: int
+
+
+class Finish(NamedTuple):
+    """End the walk with -1, and the totals in the block."""
+
+
+Step = Label | Branch | Jump | Call | Return | Clear | Add | Answer | Finish

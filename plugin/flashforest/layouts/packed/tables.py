@@ -1,0 +1,167 @@
+"""The arrays of a packed model. Enter at `Tables` for the trees and `Route` for their fronts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from flashforest.layouts.job import Job
+from flashforest.layouts.packed.records import Leaves, Stream, Tests, bytes_for, headed, stream
+from flashforest.rewrites.fixed_point import Decision
+from flashforest.rewrites.regions import Prices, Region, fronts, nan_features
+from flashforest.rewrites.sample import sample
+from flashforest.rewrites.zones import Zoning
+
+_RANKING_CODE_BYTES = 150
+# A region's known votes take a word for each class.
+_MOST_FOLDED_CLASSES = 16
+_SAMPLE_ROWS = 600
+_GROUP_SIZE = 17
+
+
+def word_bytes(largest: int) -> int:
+    return 1 if largest < 2**8 else 2 if largest < 2**16 else 4
+
+
+class Tables:
+    """The trees, which every function of a model shares."""
+
+    def __init__(self, job: Job) -> None:
+        self.job, graph = job, job.graph
+        self.leaves = Leaves(graph, job.sums)
+        direct, ranked = (Tests(graph, job.request.input, ranked) for ranked in (False, True))
+        saving = len(graph) * (direct.size - ranked.size) - ranked.table_bytes
+        budget = job.request.stack_budget
+        fits = budget is None or self._stack(ranked) <= budget
+        self.tests = ranked if saving > _RANKING_CODE_BYTES and fits else direct
+        tests = zip(graph.feature.tolist(), graph.rank.tolist(), graph.nan_left.tolist(), strict=True)
+        encoded = [self.tests.encoded(*test) for test in tests]
+        nodes = list(zip(encoded, graph.left.tolist(), graph.right.tolist(), strict=True))
+        roots = graph.roots.tolist()
+        self.trees = stream(roots, nodes, self.leaves.records.__getitem__, self.tests.always)
+        self.roots = [*(self.trees.place[root] for root in roots), 0]
+        self.entry_bytes = word_bytes(max(len(self.trees.data), len(roots) + 1))
+
+    @property
+    def keys(self) -> list[int]:
+        keys: list[int] = np.concatenate(self.job.graph.keys).tolist()
+        return keys
+
+    @property
+    def ranked_features(self) -> list[int]:
+        """Each used feature's number, then how many thresholds it has."""
+        graph = self.job.graph
+        return [word for used in graph.used_features for word in (used, len(graph.keys[used]))]
+
+    @property
+    def flash(self) -> dict[str, int]:
+        sums, leaves = self.job.sums, self.leaves
+        code = 330 + _RANKING_CODE_BYTES * self.tests.ranked + 70 * bool(leaves.count_bits)
+        code += 14 * (self.tests.size + self.trees.step_bytes + leaves.head_bytes)
+        code += 100 * (sums.bits == 64) + 90 * self.job.request.input.is_float
+        starts = sums.count * sums.bits // 8 * (len(set(sums.start.tolist())) > 1)
+        return {
+            "trees": len(self.trees.data) + len(self.roots) * self.entry_bytes + starts,
+            "thresholds": self.tests.table_bytes,
+            "code": code + self.job.result_flash,
+        }
+
+    @property
+    def stack(self) -> int:
+        return self._stack(self.tests)
+
+    def _stack(self, tests: Tests) -> int:
+        sums = self.job.sums
+        arrays = tests.selectors * tests.ranked + sums.count * sums.bits // 8
+        spills = 16 * (bool(self.leaves.count_bits) + (sums.bits == 64))
+        return (arrays + 55) // 16 * 16 + spills + self.job.result_stack
+
+    def most_nodes_visited(self) -> int:
+        """The longest path through every tree, jumps included."""
+        graph, heights = self.job.graph, []
+        for left, right in zip(graph.left.tolist(), graph.right.tolist(), strict=True):
+            below = [heights[c] + (c in self.trees.jumps) if c >= 0 else 0 for c in (left, right)]
+            heights.append(1 + max(below))
+        return sum(heights[root] for root in graph.roots.tolist() if root >= 0)
+
+
+class Route:
+    """What `predict` runs first: fronts, whose leaves are answers or lists of entries to trees."""
+
+    def __init__(self, tables: Tables, allowance: int) -> None:
+        self.tables, job = tables, tables.job
+        sums, entry_bytes = job.sums, tables.entry_bytes
+        hard = sums.decision is Decision.MAJORITY and sums.unit == 1
+        self.folds = hard and sums.count <= _MOST_FOLDED_CLASSES
+        prices = Prices(
+            test=12, call=16, test_bytes=tables.tests.size + 2, call_bytes=entry_bytes,
+            region_bytes=2 + entry_bytes * (1 + self.folds * sums.count), answer_bytes=2,
+            folds=self.folds, hoists=False,
+        )  # fmt: skip
+        self.answers = len(job.forest.labels)
+        self.roots: list[Region] = []
+        if allowance > 0 and len(job.graph):
+            rows = sample(job.graph, job.request.rows, _SAMPLE_ROWS)
+            zoning = Zoning(job.graph, sums, rows, decides=True)
+            group = len(job.graph.roots) if zoning.decides else _GROUP_SIZE
+            splits = 3 * allowance // (min(group, 40) * entry_bytes + 8) // 2
+            self.roots = fronts(zoning, prices, allowance, min(splits + 8, 2000), _GROUP_SIZE)
+        if not any(root.sides or root.zone.answer is not None for root in self.roots):
+            self.roots = []
+        self.nan_features = nan_features(job.graph, self.roots)
+        self.lists: list[int] = []
+        self._list_places: dict[tuple[int, ...], int] = {}
+        self._nodes: dict[tuple[bytes, int, int], int] = {}
+        self._references = [self._front(root) for root in self.roots]
+        self.leaf_bytes = bytes_for((self.answers + len(self.lists)).bit_length() + 1)
+
+    def _front(self, root: Region) -> int:
+        made: dict[Region, int] = {}
+        for region in reversed(list(root)):
+            if not region.sides:
+                made[region] = ~self._leaf(region)
+                continue
+            left, right = (made[side] for side in region.sides)
+            node = (self.tables.tests.encoded(*region.split, False), left, right)
+            made[region] = left if left == right else self._nodes.setdefault(node, len(self._nodes))
+        return made[root]
+
+    def _leaf(self, region: Region) -> int:
+        if region.zone.answer is not None:
+            return region.zone.answer
+        votes = self.tables.job.sums.leaves[region.known].sum(axis=0).tolist() if self.folds else []
+        words = (*votes, *(self.tables.trees.place[entry] for entry in region.entries), 0)
+        if words not in self._list_places:
+            self._list_places[words] = len(self.lists)
+            self.lists += words
+        return self.answers + self._list_places[words]
+
+    @cached_property
+    def fronts(self) -> Stream:
+        def record(leaf: int) -> bytes:
+            return headed(leaf, self.leaf_bytes, leaf=True)
+
+        return stream(self._references, list(self._nodes), record, self.tables.tests.always)
+
+    @property
+    def starts(self) -> Sequence[int]:
+        return [*(self.fronts.place[reference] for reference in self._references), 0]
+
+    @property
+    def flash(self) -> int:
+        if not self.roots:
+            return 0
+        words = (len(self.lists) + 1) * self.tables.entry_bytes
+        return self.code_bytes(self.tables) + len(self.fronts.data) + words + 4 * len(self.starts)
+
+    @staticmethod
+    def code_bytes(tables: Tables) -> int:
+        nan_scan = 70 + 2 * min(len(tables.job.graph.nan_left_features), 2000)
+        return 110 + 16 * tables.tests.size + nan_scan * (tables.tests.ways - 1)
+
+    @property
+    def most_nodes_visited(self) -> int:
+        """Each test of a front, and a jump after each."""
+        return 2 * sum(root.depth for root in self.roots)
