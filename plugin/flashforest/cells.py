@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?"})
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(_MISSING, math.nan)
 _MAY_BE_THOUSANDS = re.compile(r"\s*[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}\s*")
+_IN_THOUSANDS = re.compile(r"\s*-?\d{1,3}([.,'\u2019\s])\d{3}(\1\d{3})*(?!\1)[.,]\d+\s*")
 _WHOLE_NUMBERS = re.compile(r"[-+\d\s]*")
 
 
@@ -31,7 +32,13 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number, with either decimal mark, or is missing."""
-    return _number(cell) is not None
+    return _number(_ungrouped(cell)) is not None
+
+
+def _ungrouped(cell: str) -> str:
+    """The cell without its thousands separators, where a decimal mark shows what they are."""
+    grouped = _IN_THOUSANDS.fullmatch(cell)
+    return cell.replace(grouped[1], "") if grouped else cell
 
 
 def _number(cell: str) -> float | None:
@@ -50,6 +57,9 @@ class NumberReader:
     def __init__(self, column_count: int, comma_is_usual: bool) -> None:
         #: numpy types that read the last chunk's columns, where numpy can be left to read on.
         self.plain_types: list[str] = []
+        #: Whether `plain_types` are all integers, which hold once every `.0` is dropped.
+        self.only_zeros_follow_points = False
+        self._all_whole = True
         self._types = ["i8"] * column_count
         self._decimal = {"," if comma_is_usual else "."}
         self._first: dict[str, tuple[int, int, str]] = {}
@@ -60,16 +70,25 @@ class NumberReader:
         """The columns side by side."""
         values = np.empty((len(columns), len(lines)))
         for column, cells in enumerate(columns):
-            joined = "".join(cells)
-            values[column] = self._numbers(cells, joined, lines, column)
+            joined = "\n".join([*cells, ""])
+            try:
+                values[column] = _usual_numbers(cells, joined)
+            except ValueError:
+                cells = list(map(_ungrouped, cells))
+                joined = "\n".join([*cells, ""])
+                values[column] = _any_numbers(cells, lines, column)
             if not _WHOLE_NUMBERS.fullmatch(joined):
                 self._types[column] = "f8"
+                self._all_whole &= bool(_WHOLE_NUMBERS.fullmatch(joined.replace(".0\n", "\n")))
             for mark in ".,":
                 if mark in joined:
                     self._note_mark(mark, cells, lines, column)
         point_is_settled = "." in self._first and "." in self._decimal
         self.plain_types = self._types if point_is_settled or "f8" not in self._types else []
-        return values.T
+        self.only_zeros_follow_points = point_is_settled and self._all_whole
+        if self.only_zeros_follow_points:
+            self.plain_types = ["i8"] * len(columns)
+        return values.T + 0.0  # -0 is 0, as it is when numpy reads it as an integer.
 
     def finish(self) -> None:
         """Refuse a mark that the whole file has left in doubt."""
@@ -81,23 +100,6 @@ class NumberReader:
                     f"{cell!r} could have decimals or be {cell.replace(mark, '')}; save the file "
                     "with commas between cells, decimal points and no thousands separators",
                 )
-
-    def _numbers(
-        self, cells: Sequence[str], joined: str, lines: NDArray[np.int64], column: int
-    ) -> NDArray[np.float64]:
-        if "_" not in joined:
-            pointed = [cell.replace(",", ".") for cell in cells] if "," in joined else cells
-            with suppress(ValueError):
-                filled = [cell or "nan" for cell in pointed] if "" in pointed else pointed
-                return np.fromiter(map(float, filled), np.float64, len(cells))
-        numbers = list(map(_number, cells))
-        if None in numbers:
-            row = numbers.index(None)
-            cell = cells[row].strip()[:40]
-            grouped = re.fullmatch(r"-?\d+([.,'\s]\d+)+", cell)
-            hint = "; save it without thousands separators" if grouped else ""
-            raise BadCell(lines[row], column, f"{cell!r} is not a number{hint}")
-        return np.array(numbers, np.float64)
 
     def _note_mark(
         self, mark: str, cells: Sequence[str], lines: NDArray[np.int64], column: int
@@ -117,3 +119,24 @@ class NumberReader:
             mark in cell and not _MAY_BE_THOUSANDS.fullmatch(cell) for cell in cells
         ):
             self._decimal.add(mark)
+
+
+def _usual_numbers(cells: Sequence[str], joined: str) -> NDArray[np.float64]:
+    """`_any_numbers`, faster, for cells that are empty or that Python reads; else ValueError."""
+    if "_" in joined:
+        raise ValueError("Python would read 2024_01 as a number")
+    number_of = {cell: float(cell.replace(",", ".") or "nan") for cell in set(cells)}
+    return np.fromiter(map(number_of.__getitem__, cells), np.float64, len(cells))
+
+
+def _any_numbers(
+    cells: Sequence[str], lines: NDArray[np.int64], column: int
+) -> NDArray[np.float64]:
+    numbers = list(map(_number, cells))
+    if None in numbers:
+        row = numbers.index(None)
+        cell = cells[row].strip()[:40]
+        grouped = re.fullmatch(r"-?\d+([.,'\s]\d+)+", cell)
+        hint = "; save it without thousands separators" if grouped else ""
+        raise BadCell(lines[row], column, f"{cell!r} is not a number{hint}")
+    return np.array(numbers, np.float64)

@@ -18,7 +18,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
-from itertools import chain, islice
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
@@ -28,7 +29,7 @@ from numpy.typing import NDArray
 from flashforest.cells import BadCell, NumberReader, is_missing, is_number
 from flashforest.errors import FlashforestError
 
-#: Characters in a chunk. Reading one takes up to about 30 times as many bytes of memory.
+#: Characters in a chunk. Reading one takes up to about 50 times as many bytes of memory.
 CHUNK_SIZE = 1 << 17
 LONGEST_LINE = 1 << 20
 #: The header must be among this many lines.
@@ -36,6 +37,7 @@ TITLE_LINES = 100
 
 # A name may hold a bare comma in a file of semicolons, so the rarer separators come first.
 _SEPARATORS = "\t;|,"
+_TITLE_CHARACTERS = 1 << 14
 _SNIFFED_CHARACTERS = 2000
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 _SAVE_AS_UTF8 = "is not UTF-8 text; save the file as CSV UTF-8"
@@ -59,7 +61,9 @@ class Table:
     def __init__(self, path: str | os.PathLike[str], wanted: Sequence[str]) -> None:
         self.path = Path(path)
         with self._open() as file:
-            head = list(islice(self._lines(file), TITLE_LINES))
+            # A table of thousands of columns is not read a hundred rows deep.
+            start_text = file.read(_TITLE_CHARACTERS) + next(self._lines(file), "")
+        head = io.StringIO(start_text).readlines()[:TITLE_LINES]
         if not "".join(head).strip():
             raise FlashforestError(f"{self.path}: the file is empty")
         folded = set(map(_fold, wanted))
@@ -67,7 +71,6 @@ class Table:
         self._separator = _separator(head[start])
         self._header, header_lines = _first_row(head[start:])
         self._body_start = start + header_lines
-        self._sample = head[self._body_start :]
         self._least_width = max((i + 1 for i, name in enumerate(self._header) if name), default=0)
         #: The text above the header.
         self.title = "".join(head[:start])
@@ -81,9 +84,8 @@ class Table:
 
     def holds_numbers(self, name: str) -> bool:
         """Whether most of a column's first cells, the missing ones aside, are numbers."""
-        [place] = self._places([name])
-        rows = (_first_row([line], self._separator)[0] for line in self._sample)
-        cells = [row[place] for row in rows if place < len(row) and not is_missing(row[place])]
+        [first] = next(self.chunks(text=[name], size=_TITLE_CHARACTERS)).text
+        cells = [cell for cell in first if not is_missing(cell)]
         return 2 * sum(map(is_number, cells)) >= len(cells)
 
     def read(
@@ -106,7 +108,7 @@ class Table:
         self, numbers: Sequence[str] = (), text: Sequence[str] = (), size: int = CHUNK_SIZE
     ) -> Iterator[Rows]:
         """Every row, about `size` characters at a time. A fault may show only after the last."""
-        number_places, text_places = self._places(numbers), self._places(text)
+        places = self._places(numbers), self._places(text)
         reader = NumberReader(len(numbers), comma_is_usual=self._separator == ";")
         done, found = self._body_start, False
         with self._open() as file:
@@ -115,22 +117,14 @@ class Table:
                 next(rest, None)
             try:
                 while block := file.read(size):
-                    lines = io.StringIO(block + next(rest, "")).readlines()
-                    rows = None
-                    if reader.plain_types and '"' not in block and '"' not in lines[-1]:
-                        rows = self._plain_rows(lines, done, number_places, text_places, reader)
-                    if rows is None:
-                        cells, ends, done = self._split(lines, rest, done)
-                        if not cells:
-                            continue
-                        columns = list(zip(*cells, strict=False))
-                        values = reader.read([columns[place] for place in number_places], ends)
-                        texts = [self._text(columns[place], ends, place) for place in text_places]
-                        rows = Rows(values, texts, ends)
+                    block += next(rest, "")
+                    if rows := self._plain_rows(block, done, *places, reader):
+                        done = int(rows.lines[-1])
                     else:
-                        done += len(lines)
-                    found = True
-                    yield rows
+                        rows, done = self._any_rows(block, rest, done, *places, reader)
+                    if rows:
+                        found = True
+                        yield rows
                 reader.finish()
             except BadCell as bad:
                 raise self.error(bad.line, numbers[bad.column], str(bad)) from None
@@ -167,6 +161,7 @@ class Table:
             alike.setdefault(_fold(cell), []).append(place)
         asked = set(names)
         places: dict[str, int] = {}
+        taken = set()
         for name in names:
             near = alike.get(_fold(name), [])
             exact = [place for place in near if self._header[place] == name]
@@ -176,8 +171,9 @@ class Table:
                     f"{self.path}:{self._body_start}: columns {found[0] + 1} and {found[1] + 1} "
                     f"could both be {name!r}; rename one"
                 )
-            if found and found[0] not in places.values():
+            if found and found[0] not in taken:
                 places[name] = found[0]
+                taken.add(found[0])
         if missing := [name for name in names if name not in places]:
             raise FlashforestError(f"{self.path}: {self._why_missing(missing, asked)}")
         return [places[name] for name in names]
@@ -192,6 +188,23 @@ class Table:
         close = get_close_matches(missing[0], set(self.columns) - asked, 1)
         hint = f"; did you mean {close[0]!r}?" if close else ""
         return f"{lacks}; line {self._body_start} has {_listed(self.columns)}{hint}"
+
+    def _any_rows(
+        self,
+        block: str,
+        rest: Iterator[str],
+        done: int,
+        numbers: list[int],
+        text: list[int],
+        reader: NumberReader,
+    ) -> tuple[Rows | None, int]:
+        """The rows that start in `block`, if any do, and the number of the last line read."""
+        cells, ends, done = self._split(io.StringIO(block).readlines(), rest, done)
+        if not cells:
+            return None, done
+        columns = list(zip(*cells, strict=False))
+        values = reader.read([columns[place] for place in numbers], ends)
+        return Rows(values, [self._text(columns[p], ends, p) for p in text], ends), done
 
     def _split(
         self, lines: list[str], rest: Iterator[str], done: int
@@ -228,29 +241,43 @@ class Table:
         ]
 
     def _plain_rows(
-        self, lines: list[str], done: int, numbers: list[int], text: list[int], like: NumberReader
+        self, block: str, done: int, numbers: list[int], text: list[int], like: NumberReader
     ) -> Rows | None:
-        """Rows without quotes or gaps, several times faster. None leaves them to `_split`."""
-        types = dict(zip(numbers, like.plain_types, strict=True))
-        if not types.keys().isdisjoint(text):
+        """`_any_rows` several times faster, for one line a row and no gaps; otherwise None."""
+        lines = block.removesuffix("\n").split("\n")
+        if not like.plain_types or ' "' in block or lines[-1].count('"') % 2:
             return None
-        types |= dict.fromkeys(text, "O")
-        row_type = [(str(place), types.get(place, "U1")) for place in range(len(self._header))]
+        types = dict(zip(numbers, like.plain_types, strict=True))
+        separator, width = self._separator, len(self._header)
+        parse = partial(np.loadtxt, delimiter=separator, comments=None, quotechar='"', ndmin=1)
+        # numpy reads 12 six times faster than 12.0. Text is then taken from the lines as they were.
+        trimmed = lines
+        if like.only_zeros_follow_points:
+            trimmed = block.replace(f".0{separator}", separator).replace(".0\n", "\n").split("\n")
+        in_one_pass = trimmed is lines and types.keys().isdisjoint(text)
+        if in_one_pass:
+            types |= dict.fromkeys(text, "O")
         # numpy before 2.3 only warns as it cuts the fraction off a number in an integer column.
         with warnings.catch_warnings(), suppress(ValueError, Warning):
             warnings.simplefilter("error")
-            table = np.loadtxt(lines, row_type, comments=None, delimiter=self._separator, ndmin=1)
+            table = parse(trimmed, [(str(p), types.get(p, "U1")) for p in range(width)])
             if len(table) == len(lines):
                 ends = done + 1 + np.arange(len(lines), dtype=np.int64)
-                values = np.array([table[str(place)] for place in numbers], np.float64).T
-                return Rows(values, [self._text(table[str(p)], ends, p) for p in text], ends)
+                values = np.array([table[str(place)] for place in numbers], np.float64).T + 0.0
+                cells = [
+                    table[str(p)] if in_one_pass else parse(lines, "O", usecols=p) for p in text
+                ]
+                texts = [self._text(column, ends, p) for column, p in zip(cells, text, strict=True)]
+                return Rows(values, texts, ends)
         return None
 
     def _text(self, cells: Sequence[str], lines: NDArray[np.int64], place: int) -> list[str]:
+        if "".join(cells).isascii():
+            return list(map(str.strip, cells))
         if _NOT_UTF8.search("".join(cells)):
             row = next(row for row, cell in enumerate(cells) if _NOT_UTF8.search(cell))
             raise self.error(lines[row], self._header[place], f"the cell {_SAVE_AS_UTF8}")
-        return list(map(str.strip, cells))
+        return [unicodedata.normalize("NFC", cell.strip()) for cell in cells]
 
 
 def _separator(line: str) -> str:
@@ -272,14 +299,15 @@ def _first_row(lines: list[str], separator: str = "") -> tuple[list[str], int]:
 
 
 def _header_rank(lines: list[str], wanted: set[str]) -> tuple[int, int]:
-    """The header has the most wanted names, and more cells than a title that has as many."""
-    cells = [cell for cell in _first_row(lines)[0] if cell]
-    return len(wanted.intersection(map(_fold, cells))), len(cells)
+    """The header has the most wanted names, and more words than a title that has as many."""
+    cells = _first_row(lines)[0]
+    return len(wanted.intersection(map(_fold, cells))), sum(not is_number(c) for c in cells)
 
 
 def _fold(name: str) -> str:
-    """A name without its letter case, numpy's `#`, or R's full stops for spaces."""
-    return re.sub(r"[\s._]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip("# ")
+    """A name without its letter case, numpy's `#`, or what parts words. 1.5 stays apart from 15."""
+    plain = unicodedata.normalize("NFKC", name).casefold().lstrip("#")
+    return re.sub(r"(?<=\d)[\s._]+(?=\d)|([\s._]+)", lambda gap: "" if gap[1] else ".", plain)
 
 
 def _listed(names: Sequence[str], most: int = 8) -> str:
