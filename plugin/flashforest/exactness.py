@@ -91,7 +91,7 @@ def judge(
         allowed = max(tolerance, VOTE_ERROR if forest.votes else BOOSTED_ERROR)
         wrong["predict_proba"] = _beyond(got.predict_proba, expected.predict_proba, allowed)
     if got.score is not None:
-        error = _value_error(forest, rows, expected.score, tolerance)
+        error = value_error(forest, rows, expected.score, tolerance)
         wrong["score"] = _beyond(got.score, expected.score, error)
     assert wrong, "there are no answers to judge"
     return Verdict(rows, got, expected, wrong, ~accepted)
@@ -106,12 +106,12 @@ def _wrong_predictions(
     forest: Forest, rows: NDArray[Any], got: NDArray[Any], expected: Answers, tolerance: float
 ) -> NDArray[np.bool_]:
     if forest.task is Task.REGRESSION:
-        error = _value_error(forest, rows, expected.predict, tolerance)
+        error = value_error(forest, rows, expected.predict, tolerance)
         return _beyond(got, expected.predict, error)
     got = np.ravel(got)
     chosen = got[:, None] == np.array(forest.class_values)
     if expected.predict_proba is None:
-        error = _value_error(forest, rows, expected.score, tolerance)[:, 0]
+        error = value_error(forest, rows, expected.score, tolerance)[:, 0]
         boundary = -np.exp(-forest.cutoff) if forest.link is Link.ISOLATION else forest.cutoff
         close = chosen.any(axis=1) & (np.abs(np.ravel(expected.score) - boundary) <= error)  # type: ignore[arg-type]
     else:
@@ -127,7 +127,7 @@ def _wrong_predictions(
     return wrong
 
 
-def _value_error(
+def value_error(
     forest: Forest, rows: NDArray[Any], expected: Any, tolerance: float
 ) -> NDArray[np.float64]:
     """The error allowed in each value: the bound on its score, carried through the link."""

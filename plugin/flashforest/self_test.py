@@ -28,7 +28,7 @@ def self_test_source(request: Request) -> str:
     else:
         answer = forest.predict if forest.task is Task.REGRESSION else forest.score_samples
         values = np.reshape(answer(rows), (len(rows), -1))
-        error = exactness._value_error(forest, rows, values, request.tolerance)
+        error = exactness.value_error(forest, rows, values, request.tolerance)
     low, high = _bound(values, error, -1), _bound(values, error, 1)
 
     classes: list[int | None] = [None] * len(rows)

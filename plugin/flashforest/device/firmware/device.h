@@ -5,6 +5,12 @@
 /* Writes text to the board's UART. */
 void device_print(const char *text);
 
+/* Has Renode note how many instructions have run. */
+void device_mark(void);
+
+/* Returns in one instruction, whatever its arguments: for finding what a calling loop costs. */
+void device_nothing(void);
+
 /* Where the firmware ends up when main returns, and on any fault or trap. Neither returns. */
 void device_done(void);
 void device_fault(void);

@@ -1,0 +1,106 @@
+"""`flashforest verify`: run the models in Renode and compare them with the training library."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from flashforest.commands.compiler_options import add_compiler_arguments, chosen_compiler
+from flashforest.commands.options import add_board_arguments, add_manifest_argument, chosen_board
+from flashforest.errors import FlashforestError
+
+if TYPE_CHECKING:
+    from flashforest.verification import Verification
+
+_SHOWN_MISMATCHES = 5
+_MOST_PROBES = 10_000_000
+_MOST_SECONDS = 86_400
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_manifest_argument(parser)
+    add_board_arguments(parser)
+    parser.add_argument(
+        "--probes",
+        type=int,
+        default=6000,
+        metavar="N",
+        help="about how many rows to aim at thresholds; 4 for each node cover them all "
+        "(default: %(default)s)",
+    )
+    parser.add_argument(
+        "--generated",
+        type=Path,
+        metavar="DIR",
+        help="check this output of `build`, rather than generating afresh",
+    )
+    parser.add_argument(
+        "--time-limit",
+        type=float,
+        default=300,
+        metavar="SECONDS",
+        help="for each model's run (default: %(default)s)",
+    )
+    add_compiler_arguments(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    from flashforest.boards import board_names
+    from flashforest.device.renode import find_renode
+    from flashforest.project import load_models
+    from flashforest.verification import verify_models
+
+    board = chosen_board(options)
+    if board is None:
+        raise FlashforestError(f"verify needs --board: one of {', '.join(board_names())}")
+    if not 0 <= options.probes <= _MOST_PROBES:
+        raise FlashforestError(f"--probes must be from 0 to {_MOST_PROBES:,}")
+    if not 0 < options.time_limit <= _MOST_SECONDS:
+        raise FlashforestError(f"--time-limit must be above 0 and at most {_MOST_SECONDS:,}")
+    models = load_models(options.manifest, board)
+    compiler = chosen_compiler(options, board)
+    if board.toolchain:
+        find_renode()
+    with tempfile.TemporaryDirectory(prefix="flashforest-") as work:
+        checked = verify_models(
+            models, compiler, Path(work), options.probes, options.time_limit, options.generated
+        )
+
+    place = "in Renode" if board.toolchain else "on this computer"
+    for each in checked:
+        model, word = each.model, "passed" if each.passed else "FAILED"
+        print(
+            f"{model.request.name}: {word} "
+            f"({model.layout}, {board.name} {place}, {compiler.description})"
+        )
+        for label, text in _lines(each):
+            print(f"  {label:<14}{text}")
+    failed = [each.model.request.name for each in checked if not each.passed]
+    if failed:
+        print(f"flashforest: verification failed for {', '.join(failed)}", file=sys.stderr)
+    return 1 if failed else 0
+
+
+def _lines(checked: Verification) -> Iterator[tuple[str, str]]:
+    verdict, result, data_rows = checked.verdict, checked.result, checked.data_rows
+    if verdict is None:
+        yield "error", result.failure
+        return
+    yield "oracle", checked.oracle
+    if refused := int(verdict.refused.sum()):
+        yield "", f"it refuses {refused:,} rows; they are held to flashforest's defined behaviour"
+    count = len(verdict.rows)
+    yield "rows", f"{count:,} ({data_rows:,} from data, {count - data_rows:,} probes)"
+    yield "mismatches", f"{len(verdict.mismatches):,} in {' and '.join(verdict.wrong)}"
+    for row in verdict.mismatches[:_SHOWN_MISMATCHES]:
+        name = f"data row {row + 1}" if row < data_rows else "a probe"
+        yield "", f"{name}, {verdict.describe(row)}"
+    if result.mean_instructions is not None:
+        over = "the data rows" if data_rows else "the probes, as there is no data"
+        yield "instructions", f"{result.mean_instructions:,.1f} per prediction, counted over {over}"
+        yield "flash", f"{checked.flash:,} bytes for predict and all that it links"
+        yield "stack", f"{result.stack:,} bytes seen, {checked.stack_bound:,} at most"
