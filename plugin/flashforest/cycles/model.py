@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from flashforest.cycles.riscv import RiscvDecoder
 from flashforest.cycles.thumb import ThumbDecoder
 from flashforest.cycles.trace import ADDRESS_MASK, BLOCK, SIZE_MASK, SIZE_SHIFT
 
-CORES = {
+CORES: dict[str, tuple[ModuleType, type[ThumbDecoder | RiscvDecoder]]] = {
     "cortex-m0plus": (cortex_m0plus, ThumbDecoder),
     "cortex-m4": (cortex_m4, ThumbDecoder),
     "cortex-m33": (cortex_m33, ThumbDecoder),

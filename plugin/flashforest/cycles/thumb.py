@@ -68,7 +68,8 @@ class ThumbDecoder:
             fields = _jump(name, text) or _transfer(name, text) or _computation(name, text)
             if conditional and size == 2 and name not in _COMPARISONS:
                 fields["sets_flags"] = False
-            return Instruction(0, size, **({"conditional": conditional} | fields))
+            fields.setdefault("conditional", conditional)
+            return Instruction(0, size, **fields)
         raise FlashforestError(f"the cycle model does not know the Thumb instruction {code.hex()}")
 
 

@@ -78,7 +78,8 @@ def measure(
     call = _Call(elf, board, function, rows, np.dtype(returns), outputs)
     model = CycleModel(board.core, call.machine.read)
     tracer = _Tracer(call.machine, model, limit // 10)
-    found, costs = [], []
+    found: list[Any] = []
+    costs = []
     waits = {timing.name: FlashWaits(timing, _flash(board)) for timing in board.flash_timings}
     for result in call.each_row(0):
         events = tracer.take()

@@ -20,7 +20,7 @@ _ILLEGAL_INSTRUCTION = 2
 _JUNK = 0xA5A5A5A5
 
 # The harness's own memory is far from any board's, with gaps so that an overrun faults.
-_RETURN_ADDRESS = 0x3F00_0000
+_RETURN_ADDRESS = 0x3F00_0000  # Unicorn's Cortex-M4 will not fetch from the regions above.
 _INPUT_END = 0x6200_0000
 _OUTPUT_END = 0x6400_0000
 STACK_TOP = 0x6600_0000
