@@ -1,0 +1,98 @@
+"""Runs a flashforest command for a build system, from any Python 3.8 or newer.
+
+The package beside this file is what runs, so the generator is always the library's own version.
+An interpreter has to supply only the packages in requirements.txt; see interpreters.py.
+
+    launcher.py [--python=PATH] [--home=DIR] [--remember=FILE] COMMAND [ARGUMENT...]
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+LAUNCHER = Path(__file__).resolve()
+#: The status with which an interpreter says that a package has gone from it.
+LOST_PACKAGE = 97
+
+
+def main(words: list[str]) -> int:
+    options = {}
+    while words and words[0].startswith(("--python=", "--home=", "--remember=")):
+        name, _, value = words.pop(0).partition("=")
+        options[name] = value
+    if words[:1] == ["--here"]:
+        return _run_here(words[1:])
+
+    chosen = options.get("--python", "")
+    home = Path(options.get("--home") or _default_home()).absolute()
+    # Looking for an interpreter takes longer than a whole unchanged build, so the choice is kept.
+    memory = Path(options["--remember"]) if "--remember" in options else None
+    conditions = f"{chosen}\n{home}\n{LAUNCHER.with_name('requirements.txt').read_text()}\n"
+    if memory and memory.exists():
+        then, _, python = os.fsdecode(memory.read_bytes()).rpartition("\n")
+        if then == conditions and Path(python).is_file():
+            status = _run_with(Path(python), home, words)
+            if status != LOST_PACKAGE:
+                return status
+
+    from interpreters import find_interpreter
+
+    found = find_interpreter(chosen, home)
+    if memory:
+        memory.parent.mkdir(parents=True, exist_ok=True)
+        memory.write_bytes(os.fsencode(f"{conditions}\n{found}"))
+    return _run_with(found, home, words)
+
+
+def _default_home() -> str | Path:
+    cache = os.environ.get("LOCALAPPDATA") or os.environ.get("XDG_CACHE_HOME")
+    return Path(cache or Path.home() / ".cache") / "flashforest"
+
+
+def _run_here(words: list[str]) -> int:
+    sys.path.insert(0, str(LAUNCHER.parent))
+    from flashforest.cli import main as run_command
+
+    try:
+        return run_command(words)
+    except ModuleNotFoundError as error:
+        print(f"flashforest: {sys.executable} has no package {error.name}", file=sys.stderr)
+        return LOST_PACKAGE
+
+
+def _run_with(python: Path, home: Path, words: list[str]) -> int:
+    is_private = home in python.parents
+    if python == Path(sys.executable) and not is_private:
+        return _run_here(words)
+
+    import re
+    import subprocess
+
+    # -E keeps the build system's PYTHONPATH, meant for its own Python, out of this one.
+    command = [str(python), "-E", "-X", "utf8", str(LAUNCHER), "--here", *words]
+    if not is_private:
+        return subprocess.call(command)
+    installed = set()
+    while True:
+        done = subprocess.run(command, stderr=subprocess.PIPE)
+        wanted = re.search(rb'pip install "\.\[(\w+)\]"\s*$', done.stderr)
+        if done.returncode == 0 or wanted is None or wanted[1] in installed:
+            sys.stderr.buffer.write(done.stderr)
+            return done.returncode
+
+        from interpreters import install_extra
+
+        install_extra(python, wanted[1].decode())
+        installed.add(wanted[1])
+
+
+if __name__ == "__main__":
+    sys.path.insert(0, str(LAUNCHER.parent))
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except OSError as failure:
+        sys.exit(f"flashforest: {failure}")
+    except KeyboardInterrupt:
+        sys.exit(130)
