@@ -1,0 +1,3 @@
+/* Code with `placement: ram`. The MPU lets .ramfunc execute, and not .data. */
+. = ALIGN(4);
+*(".data.flashforest_code*")
