@@ -1,0 +1,3 @@
+from SCons.Script.Main import main
+
+main()
