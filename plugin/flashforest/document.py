@@ -108,8 +108,10 @@ class Document:
         if error.validator == "required":
             key = next(key for key in schema["required"] if key not in value)
             return self.error(keys, f"the key '{key}' is missing")
-        if error.validator == "enum" and isinstance(value, str):
-            hint = suggestion(value, schema["enum"])
+        if schema.get("type", "string") == "string" and "enum" in schema:
+            hint = suggestion(value if isinstance(value, str) else "", schema["enum"])
+            if not isinstance(value, str):
+                return self.error(keys, f"found {_shown(value)}; {hint}")
             return self.error(keys, f"{_shown(value)} is not {schema['title']}; {hint}")
         expected = schema.get("title") or " or ".join(_TYPE_NAMES[t] for t in _types(schema))
         return self.error(keys, f"found {_shown(value)}; expected {expected}")
@@ -142,32 +144,30 @@ class Document:
         return root
 
     def _check_shape(self, content: bytes) -> None:
-        """Stop at deep nesting while parsing, because composing recurses."""
+        """Stop at a limit while parsing, because composing recurses and holds everything."""
         depth = 0
-        for event in yaml.parse(content, _Loader):
+        for count, event in enumerate(yaml.parse(content, _Loader)):
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > limits.MAX_YAML_NESTING:
-                raise self._too_deep(event.start_mark.line)
+            self._check_limits(event.start_mark.line, depth, count)
             if tag := getattr(event, "tag", None):
                 raise FlashforestError(
                     f"{self.path}:{event.start_mark.line + 1}: the YAML tag {_shown(tag)} is not "
                     "allowed; write plain values, in quotes if they start with !"
                 )
 
-    def _too_deep(self, line: int) -> FlashforestError:
-        cause = f"nested deeper than the limit of {limits.MAX_YAML_NESTING} levels"
-        return FlashforestError(f"{self.path}:{line + 1}: {cause}")
+    def _check_limits(self, line: int, depth: int, count: int) -> None:
+        if depth > limits.MAX_YAML_NESTING:
+            cause = f"nested deeper than the limit of {limits.MAX_YAML_NESTING} levels"
+        elif count > limits.MAX_YAML_VALUES:
+            cause = f"more than the limit of {limits.MAX_YAML_VALUES:,} values, aliases included"
+        else:
+            return
+        raise FlashforestError(f"{self.path}:{line + 1}: {cause}")
 
     def _visit(self, node: yaml.Node, depth: int) -> None:
         self._visits += 1
-        if depth > limits.MAX_YAML_NESTING:
-            raise self._too_deep(node.start_mark.line)
-        if self._visits > limits.MAX_YAML_VALUES:
-            raise FlashforestError(
-                f"{self.path}:{node.start_mark.line + 1}: more than the limit of "
-                f"{limits.MAX_YAML_VALUES:,} values, with aliases expanded"
-            )
+        self._check_limits(node.start_mark.line, depth, self._visits)
 
     def _value(self, node: yaml.Node, schema: Schema, keys: Keys) -> Any:
         self._visit(node, len(keys))
@@ -232,7 +232,7 @@ def _scalar(text: str, types: list[str]) -> str | float:
 
 
 def _key(key: str) -> str:
-    return key if key.isprintable() and 0 < len(key) <= 80 else _shown(key)
+    return key if re.fullmatch(r"[\w-]{1,80}", key) else _shown(key)
 
 
 def _shown(value: object) -> str:

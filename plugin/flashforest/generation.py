@@ -78,6 +78,7 @@ def model_files(
     labels = [str(label) for label in forest.labels]
     words = distinct_words([label.removesuffix(".0") for label in labels])
     classes = list(zip(words, forest.class_values, labels, strict=True))
+    levels = distinct_words([f"{feature}_{level}" for feature, level, _ in forest.categories])
     files = dict(generated.files)
     files[f"{name}.h"] = render(
         "header.h.j2",
@@ -89,6 +90,7 @@ def model_files(
         features=list(zip(distinct_words(forest.feature_names), forest.feature_names, strict=True)),
         used=set(generated.used_features),
         classes=classes,
+        levels=list(zip(levels, forest.categories, strict=True)),
     )
     if forest.task is not Task.REGRESSION:
         files[f"{name}-classes.c"] = render("classes.c.j2", request=request, classes=classes)
@@ -107,7 +109,7 @@ def fingerprint(request: Request) -> int:
     forest = request.forest
     settings = (forest.task.value, forest.link.value, forest.feature_names, request.input.value)
     numbers = (forest.divisor, forest.cutoff, request.tolerance, *forest.class_weights)
-    labels = [str(label) for label in forest.labels]
+    labels = [*map(str, forest.labels), *(f"{a}={b}={c}" for a, b, c in forest.categories)]
     digest = hashlib.sha256(ascii((settings, labels, [float(n) for n in numbers])).encode())
     for whole in (forest.roots, forest.feature, forest.left, forest.right, forest.nan_left):
         digest.update(whole.astype("<i4").tobytes())

@@ -79,7 +79,8 @@ def _replace(
     _write_draft(folder / RECORD, claim).replace(folder / RECORD)
 
     headers = {_header_of(name) for name in (*changed, *stale)}
-    for header in sorted(headers):
+    models = {header for header in headers if not header.startswith("flashforest")}
+    for header in (*models, *headers - models):
         path = folder / header
         if header in changed or header in stale:
             path.unlink(missing_ok=True)
@@ -87,7 +88,7 @@ def _replace(
             drafts[header] = path.replace(_draft(path))
     for name in stale - headers:
         (folder / name).unlink()
-    for name in sorted(drafts, key=lambda name: (name in headers, name)):
+    for name in sorted(drafts, key=lambda name: name in models):
         drafts[name].replace(folder / name)
     final_record.replace(folder / RECORD)
 
@@ -102,7 +103,8 @@ def _is_stale(path: Path, recorded: dict[str, str], files: dict[str, str]) -> bo
     if path.name in recorded:
         return _has_banner(path) or file_digest(path) == recorded[path.name]
     # The record may be lost, but another layout's source must not be linked with this one's.
-    return path.suffix in (".c", ".S") and _header_of(path.name) in files and _has_banner(path)
+    ours = "-" in path.name and path.suffix in (".c", ".h", ".S")
+    return ours and _header_of(path.name) in files and _has_banner(path)
 
 
 def _may_replace(path: Path, recorded: dict[str, str]) -> bool:

@@ -50,7 +50,7 @@ def _model(entry: Entry, folder: Path, board: Board) -> Model:
     if entry.data:
         from flashforest.typical_rows import read_rows
 
-        rows = read_rows(folder / entry.data, forest.feature_names, entry.input)
+        rows = read_rows(folder / entry.data, forest, entry.input)
     request = Request(
         entry.name,
         forest,
@@ -86,7 +86,9 @@ def _with_features(forest: Forest, entry: Entry) -> Forest:
                 "position but cannot reorder them",
                 "features",
             )
-        return replace(forest, feature_names=listed, naming="model")
+        renamed = dict(zip(own, listed, strict=True))
+        categories = tuple((renamed[name], level, code) for name, level, code in forest.categories)
+        return replace(forest, feature_names=listed, naming="model", categories=categories)
 
     known, given = set(own), set(listed)
     missing = [name for name in own if name not in given]

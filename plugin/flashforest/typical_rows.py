@@ -2,22 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from flashforest.cells import is_missing
+from flashforest.document import suggestion
+from flashforest.forest import Forest
 from flashforest.input_type import InputType
-from flashforest.tables import Table
+from flashforest.tables import Rows, Table
 
 
-def read_rows(path: Path, names: Sequence[str], input_type: InputType) -> NDArray[Any]:
-    """The named columns, in that order and of the input's type."""
+def read_rows(path: Path, forest: Forest, input_type: InputType) -> NDArray[Any]:
+    """The forest's features, in its order and of the input's type."""
+    names = forest.feature_names
+    levels: dict[str, dict[str, int]] = {}
+    for feature, level, code in forest.categories:
+        levels.setdefault(feature, {})[level] = code
     table = Table(path, names)
-    rows = table.read(names)
-    numbers = rows.numbers
+    rows = table.read([name for name in names if name not in levels], list(levels))
+    numbers = np.empty((len(rows.lines), len(names)))
+    numbers[:, [name not in levels for name in names]] = rows.numbers
+    for (name, codes), cells in zip(levels.items(), rows.text, strict=True):
+        numbers[:, names.index(name)] = _coded(table, rows, name, cells, codes)
+
     if not input_type.is_float:
         bounds = np.iinfo(input_type.dtype)
         fits = (numbers == np.floor(numbers)) & (numbers >= bounds.min) & (numbers <= bounds.max)
@@ -33,3 +44,21 @@ def read_rows(path: Path, names: Sequence[str], input_type: InputType) -> NDArra
             )
     with np.errstate(over="ignore"):
         return numbers.astype(input_type.dtype)
+
+
+def _coded(
+    table: Table, rows: Rows, name: str, cells: list[str], codes: dict[str, int]
+) -> list[float]:
+    """A factor's cells as codes. A cell may hold the code itself, unless levels are numbers too."""
+    known: dict[str, float] = {level.strip().removesuffix(".0"): n for level, n in codes.items()}
+    if not any(level.lstrip("-").isdigit() for level in known):
+        known |= {str(code): code for code in codes.values()}
+    known |= codes
+    column = []
+    for line, cell in zip(rows.lines.tolist(), cells, strict=True):
+        code = known.get(cell, known.get(cell.removesuffix(".0")))
+        if code is None and not is_missing(cell):
+            hint = suggestion(cell, codes)
+            raise table.error(line, name, f"{cell[:80]!r} is not one of the model's levels; {hint}")
+        column.append(math.nan if code is None else code)
+    return column

@@ -36,5 +36,5 @@ def refusal(*words: object) -> str:
     """The one message of a command that must fail."""
     result = run(*words)
     assert result.status != 0, result.out
-    assert result.err.count("flashforest: ") == 1, result.err
+    assert ("\n" + result.err).count("\nflashforest: ") == 1, result.err
     return result.err.removeprefix("flashforest: ").rstrip("\n")
