@@ -36,8 +36,9 @@ def pack_blob(forest: Forest, input_type: InputType, fingerprint: int) -> bytes:
 
 
 def features_id(forest: Forest, input_type: InputType) -> int:
-    """What a blob and a firmware must agree on to pass inputs: their type, names and order."""
-    return _names_id([input_type.value, *forest.feature_names])
+    """What a blob and a firmware must agree on to pass inputs: type, order and factors' codes."""
+    levels = [str(part) for level in forest.categories for part in level]
+    return _names_id([input_type.value, *forest.feature_names, *levels])
 
 
 def classes_id(forest: Forest) -> int:
