@@ -1,0 +1,92 @@
+"""onnxruntime's predictions for an ONNX model, whose operators the reader has checked."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from flashforest.forest import Forest
+from flashforest.oracles import OracleUnavailable
+from flashforest.oracles.answers import Answers
+from flashforest.readers.onnx_graph import Graph
+from flashforest.readers.thresholds import Precision, stands_for
+
+_DTYPES = {
+    "tensor(float)": np.float32,
+    "tensor(double)": np.float64,
+    "tensor(int32)": np.int32,
+    "tensor(int64)": np.int64,
+}
+_ONLY_FATAL_MESSAGES = 4
+
+
+class OnnxOracle(Answers):
+    def __init__(self, session: Any, graph: Graph, forest: Forest) -> None:
+        super().__init__(f"onnxruntime {onnxruntime.__version__}", forest)
+        self._session = session
+        self._inputs = {each.name: each for each in session.get_inputs()}
+        self._columns = forest.feature_names
+        self._thresholds = defaultdict(list)
+        if graph.precision is Precision.FLOAT64 and not graph.is_scaled:
+            keys = ("nodes_modes", "nodes_featureids", "nodes_values")
+            for mode, feature, value in zip(*(graph.attributes[key] for key in keys), strict=True):
+                if mode != b"LEAF":
+                    self._thresholds[feature].append(value)
+
+    def accepts(self, rows: NDArray[Any]) -> NDArray[np.bool_]:
+        if all("int" not in each.type for each in self._inputs.values()):
+            return super().accepts(rows)
+        with np.errstate(invalid="ignore"):
+            return np.asarray((rows == rows.astype(np.int32)).all(axis=1))
+
+    def chosen(self, rows: NDArray[Any]) -> NDArray[Any]:
+        place = {label: index for index, label in enumerate(self._labels.tolist())}
+        return np.array([place[label] for label in self._run(rows)[0].ravel().tolist()])
+
+    def outputs(self, rows: NDArray[Any]) -> NDArray[Any]:
+        first, *others = self._run(rows)
+        if not len(self._labels):
+            return np.asarray(first)
+        if isinstance(others[0], list):
+            return np.array(
+                [[shares[key] for key in self._labels.tolist()] for shares in others[0]]
+            )
+        # There is one table, or a column for each class; a list of the labels may follow.
+        return np.column_stack([each for each in others if each.dtype.kind == "f"])
+
+    def _run(self, rows: NDArray[Any]) -> list[Any]:
+        feed = {}
+        for name, declared in self._inputs.items():
+            dtype = _DTYPES[declared.type]
+            values = stands_for(rows, self._thresholds) if dtype is np.float64 else rows
+            if len(self._inputs) > 1:
+                values = values[:, [self._columns.index(name)]]
+            feed[name] = values.astype(dtype)
+        if all(each.shape[0] != 1 for each in self._inputs.values()):
+            return list(self._session.run(None, feed))
+        # A model converted for one row at a time takes no more.
+        answers = [
+            self._session.run(None, {name: values[[row]] for name, values in feed.items()})
+            for row in range(len(rows))
+        ]
+        return [
+            [part[0] for part in parts] if isinstance(parts[0], list) else np.concatenate(parts)
+            for parts in zip(*answers, strict=True)
+        ]
+
+
+def open_oracle(path: Path, forest: Forest) -> OnnxOracle:
+    content = path.read_bytes()
+    graph = Graph(content)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _ONLY_FATAL_MESSAGES
+    try:
+        session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+    except Exception as error:  # Its errors share no narrower base.
+        raise OracleUnavailable(f"onnxruntime {onnxruntime.__version__} cannot load it") from error
+    return OnnxOracle(session, graph, forest)

@@ -1,0 +1,56 @@
+"""R's randomForest and ranger models, straight from `.rds`. Reading a file needs no R."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+
+from flashforest.errors import FlashforestError
+from flashforest.forest import Forest, Task
+from flashforest.readers import r_random_forest, r_ranger
+from flashforest.readers.assemble import assemble
+from flashforest.readers.categories import with_categories
+from flashforest.readers.r_model import RModel
+from flashforest.readers.rds_values import RValue, read_rds
+from flashforest.readers.thresholds import Precision
+
+_READERS = {"randomForest": r_random_forest.read_model, "ranger": r_ranger.read_model}
+
+
+def read(path: Path) -> Forest:
+    """The `Forest` of a model that `saveRDS` wrote."""
+    model = model_of(read_rds(path))
+    forest = assemble(
+        model.trees,
+        task=Task.CLASSIFICATION if model.classes else Task.REGRESSION,
+        precision=Precision.FLOAT64,
+        features=model.features,
+        base=None if model.classes else [model.base],
+        divisor=len(model.trees),
+        labels=_labels(model.classes),
+        class_weights=model.class_weights,
+    )
+    return with_categories(forest, model.levels, first_code=1)
+
+
+def model_of(saved: RValue) -> RModel:
+    """The trees and settings of a saved object, by its R class."""
+    classes = saved.attribute("class").texts
+    for name, read_model in _READERS.items():
+        if name in classes:
+            with np.errstate(all="ignore"):
+                return read_model(saved)
+    raise FlashforestError(
+        f"it holds an R object of class {', '.join(classes) or 'none'}, not {' or '.join(_READERS)}; "
+        "from caret or tidymodels, save the inner model"
+    )
+
+
+def _labels(classes: list[str]) -> list[int] | list[str]:
+    """R's classes are always text, even where the response was whole numbers."""
+    try:
+        numbers = [int(name) for name in classes]
+    except ValueError:
+        return classes
+    return numbers if [str(number) for number in numbers] == classes else classes

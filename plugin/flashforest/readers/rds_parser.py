@@ -1,0 +1,125 @@
+"""The rdata package's parser, held to our limits. Enter at `parse`. It needs the extra `r`."""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import lzma
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from rdata.parser import RData, RObject
+from rdata.parser._parser import Parser
+
+from flashforest import limits
+from flashforest.errors import FlashforestError
+
+MAX_R_OBJECTS = 3_000_000
+
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
+# A formula brings along the variables of the function that made it, and rdata lacks some of their
+# types. Each stand-in has the same layout: raw bytes as text, a package as a namespace, and the
+# base namespace or an unbound value as the global environment.
+_STAND_INS = {24: 9, 248: 249, 250: 253, 252: 253}
+# rdata recurses several times for each term of a formula.
+_RECURSION_LIMIT = 60_000
+_STACK_BYTES = 128 << 20
+
+
+def parse(path: Path) -> RData:
+    """The objects in an `.rds` file, with compact sequences left unexpanded."""
+    limit, stack = sys.getrecursionlimit(), threading.stack_size(_STACK_BYTES)
+    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
+    try:
+        with ThreadPoolExecutor(1) as deep_stack:
+            return deep_stack.submit(_parse, path).result()
+    finally:
+        sys.setrecursionlimit(limit)
+        threading.stack_size(stack)
+
+
+def _parse(path: Path) -> RData:
+    with path.open("rb") as file:
+        opener = _OPENERS.get(file.read(2), open)
+    try:
+        with opener(path, "rb") as stream:
+            _check_start(stream.read(2))
+            parsed = _BoundedParser(stream).parse_all()
+            # Reading past the end is what checks a compressed file's checksum.
+            if stream.read(1):
+                raise FlashforestError("more follows the R object, so the file is damaged")
+            return parsed
+    except RecursionError:
+        raise FlashforestError("its R objects are nested too deeply") from None
+    except (AssertionError, NameError, NotImplementedError, lzma.LZMAError) as error:
+        raise FlashforestError(f"the file is damaged or from a newer R ({error})") from error
+
+
+def _check_start(start: bytes) -> None:
+    if start == b"RD":
+        raise FlashforestError("R's save() wrote this workspace; write the model with saveRDS()")
+    if start != b"X\n":
+        raise FlashforestError(
+            "not a binary .rds file; write it with saveRDS(), without ascii=TRUE"
+        )
+
+
+class _BoundedParser(Parser):
+    """Reads as it decompresses, so that a bomb is refused at its first false claim."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        super().__init__(expand_altrep=False)
+        self._stream = stream
+        self._bytes_left = limits.MAX_MODEL_BYTES
+        self._objects_left = MAX_R_OBJECTS
+        self._next_int: int | None = None
+
+    def parse_string(self, length: int) -> bytes:
+        self._bytes_left -= length
+        if length < 0 or self._bytes_left < 0:
+            raise FlashforestError(
+                f"it claims to hold more than the limit of {limits.MAX_MODEL_BYTES:,} bytes"
+            )
+        content = self._stream.read(length)
+        if len(content) < length:
+            raise FlashforestError("the file is cut off; save the model again")
+        return content
+
+    def parse_int(self) -> int:
+        value, self._next_int = self._next_int, None
+        return int.from_bytes(self.parse_string(4), "big", signed=True) if value is None else value
+
+    def _parse_array_values(self, dtype: DTypeLike, length: int) -> NDArray[Any]:
+        stored = np.dtype(dtype).newbyteorder(">")
+        return np.frombuffer(self.parse_string(length * stored.itemsize), stored).astype(dtype)
+
+    def parse_R_object(
+        self, reference_list: Any = None, bytecode_rep_list: Any = None, info_int: int | None = None
+    ) -> RObject:
+        self._expect_objects(1)
+        self._objects_left -= 1
+        if info_int is None:
+            flags = self.parse_int()
+            kind = flags & 0xFF
+            self._next_int = flags - kind + _STAND_INS.get(kind, kind)
+        return super().parse_R_object(reference_list, bytecode_rep_list, info_int)
+
+    def _parse_vector_value(self, reference_list: Any, bytecode_rep_list: Any = None) -> Any:
+        self._next_int = self._expect_objects(self.parse_int())
+        return super()._parse_vector_value(reference_list, bytecode_rep_list)
+
+    def _parse_bytecode(self, reference_list: Any, bytecode_rep_list: Any = None) -> Any:
+        if bytecode_rep_list is None:
+            self._next_int = self._expect_objects(self.parse_int())
+            self._objects_left -= abs(self._next_int)
+        return super()._parse_bytecode(reference_list, bytecode_rep_list)
+
+    def _expect_objects(self, count: int) -> int:
+        if count > self._objects_left:
+            raise FlashforestError(f"it claims more than the limit of {MAX_R_OBJECTS:,} R objects")
+        return count
