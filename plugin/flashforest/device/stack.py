@@ -12,11 +12,12 @@ from contextlib import suppress
 
 from flashforest.device.effects import Flow, riscv_effect, thumb_effect
 from flashforest.device.image import Image, Symbol
+from flashforest.errors import FlashforestError
 
 _MOST_REVISITS = 64
 
 
-class Unbounded(Exception):
+class Unbounded(FlashforestError):
     """The code recurses, or moves the stack pointer by an amount that it works out."""
 
 
@@ -26,7 +27,10 @@ class _Recursion(Unbounded):
 
 def stack_bound(image: Image, function: str, instruction_set: str) -> int:
     """The most bytes that a call of `function` puts on the stack, for any input."""
-    return _Program(image, instruction_set).bound(image.symbol(function).address)
+    try:
+        return _Program(image, instruction_set).bound(image.symbol(function).address)
+    except Unbounded as error:
+        raise Unbounded(f"the stack of {function} has no bound: {error}") from None
 
 
 class _Program:

@@ -1,0 +1,1 @@
+"""Compares layouts and boards. `measure` makes a `Report`; `table` and `page` print one."""

@@ -1,0 +1,179 @@
+"""Links and runs every layout of every model on every board. Enter at `measure_models`."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flashforest import __version__, layouts
+from flashforest.boards import Board
+from flashforest.device.calls import calls_of
+from flashforest.device.image import Image
+from flashforest.device.stack import stack_bound
+from flashforest.device.toolchain import Compiler
+from flashforest.errors import FlashforestError
+from flashforest.generation import write_folder
+from flashforest.layouts.contract import Request
+from flashforest.probes import rows_reaching
+from flashforest.project import Model
+from flashforest.reporting.figures import FORMAT, Cell, FlashLatency, Latency, ModelReport, Report
+
+#: A model estimated at this many times its board's flash is not worth compiling.
+_HOPELESS = 2
+
+
+@dataclass(frozen=True)
+class Target:
+    board: Board
+    #: Or why there is none.
+    compiler: Compiler | str
+
+
+def measure_models(
+    models: Sequence[Model],
+    targets: Sequence[Target],
+    rows: int = 100,
+    jobs: int = 1,
+) -> Report:
+    """Model the cycles over at most `rows` rows, in `jobs` processes."""
+    samples = [_sample(model.request, rows) for model in models]
+    tasks = [
+        (replace(model.request, board=target.board), layout, target.compiler, sample)
+        for model, sample in zip(models, samples, strict=True)
+        for target in targets
+        for layout in layouts.LAYOUTS
+    ]
+    if min(jobs, len(tasks)) > 1:
+        with ProcessPoolExecutor(min(jobs, len(tasks)), get_context("spawn")) as pool:
+            cells = list(pool.map(_cell, *zip(*tasks, strict=True)))
+    else:
+        cells = [_cell(*task) for task in tasks]
+    each = len(targets) * len(layouts.LAYOUTS)
+    reports = [
+        _model_report(model, len(sample), cells[number * each : (number + 1) * each])
+        for number, (model, sample) in enumerate(zip(models, samples, strict=True))
+    ]
+    return Report(FORMAT, __version__, reports)
+
+
+def _sample(request: Request, count: int) -> NDArray[Any]:
+    """Rows spread over the data, or else made from the thresholds, which lie where data did."""
+    if request.rows is not None:
+        spread = np.linspace(0, len(request.rows) - 1, min(count, len(request.rows)))
+        return request.rows[spread.astype(np.intp)]
+    forest, random = request.forest, np.random.default_rng(0)
+    if not len(forest.feature):
+        return np.zeros((1, len(forest.feature_names)), request.input.dtype)
+    return rows_reaching(
+        forest, request.input, random.integers(len(forest.feature), size=count), random
+    )
+
+
+def _model_report(model: Model, rows: int, cells: list[Cell]) -> ModelReport:
+    request, forest = model.request, model.request.forest
+    return ModelReport(
+        name=request.name,
+        source=model.source.name,
+        task=forest.task.value,
+        input=request.input.value,
+        layout=model.layout,
+        trees=len(forest.roots),
+        nodes=len(forest.feature),
+        features=list(forest.feature_names),
+        flash_budget=request.flash_budget,
+        stack_budget=request.stack_budget,
+        rows=rows,
+        rows_from="probes" if request.rows is None else "data",
+        results=cells,
+    )
+
+
+def _cell(request: Request, layout: str, compiler: Compiler | str, rows: NDArray[Any]) -> Cell:
+    board = request.board
+    cell = Cell(board.name, layout)
+    with tempfile.TemporaryDirectory(prefix="flashforest-") as folder:
+        work = Path(folder)
+        try:
+            generated = write_folder(request, layout, work / "source")
+        except FlashforestError as error:
+            return replace(cell, status="refused", notes=[str(error)])
+        used, names = set(generated.used_features), request.forest.feature_names
+        cell.unused_features = [name for index, name in enumerate(names) if index not in used]
+        cell.error_bound = generated.error_bound
+        cell.most_nodes_visited = generated.most_nodes_visited
+        cell.flash, cell.stack = sum(generated.flash.values()), generated.stack
+        cell.flash_by_kind = dict(generated.flash)
+        cell.ram = cell.flash if request.placement.in_ram else 0
+
+        image = None
+        if isinstance(compiler, str):
+            cell.notes.append(f"estimates only: {compiler}")
+        elif cell.flash <= _HOPELESS * (board.flash_size or cell.flash):
+            image = _link(cell, request, compiler, work)
+        _check_limits(cell, request)
+        if image and cell.status != "does not fit":
+            try:
+                _model_cycles(cell, request, image, rows)
+            except FlashforestError as error:
+                cell.notes.append(f"no cycles: {error}")
+    return cell
+
+
+def _link(cell: Cell, request: Request, compiler: Compiler, work: Path) -> Image:
+    functions = [call.function for call in calls_of(request)]
+    objects = compiler.compile(work / "source", work)
+    image = compiler.link(objects, functions[:1], work / "predict.elf")
+    whole = compiler.link(objects, functions, work / "all.elf") if functions[1:] else image
+    cell.compiler = compiler.description
+    cell.flash, cell.flash_all_functions, cell.ram = image.flash, whole.flash, image.ram
+    cell.flash_by_kind, cell.flash_by_symbol = image.flash_by_kind, image.flash_by_symbol
+    cell.stack = stack_bound(image, functions[0], request.board.instruction_set)
+    return image
+
+
+def _check_limits(cell: Cell, request: Request) -> None:
+    board = request.board
+    assert cell.flash is not None and cell.stack is not None and cell.ram is not None
+    if board.flash_size:
+        cell.flash_share = cell.flash / board.flash_size
+    # A section of the user's may lie in another chip.
+    board_flash = None if request.placement.section else board.flash_size
+    for status, memory, used, size, owner in (
+        ("over budget", "flash", cell.flash, request.flash_budget, "budget"),
+        ("over budget", "stack", cell.stack, request.stack_budget, "budget"),
+        ("does not fit", "flash", cell.flash, board_flash, "board"),
+        ("does not fit", "RAM", cell.ram + cell.stack, board.ram_size, "board"),
+    ):
+        if size is not None and used > size:
+            cell.status = status
+            cell.notes.append(f"{used - size:,} bytes more {memory} than the {owner}'s {size:,}")
+
+
+def _model_cycles(cell: Cell, request: Request, image: Image, rows: NDArray[Any]) -> None:
+    from flashforest.device.emulator import measure
+
+    board, call = request.board, calls_of(request)[0]
+    run = measure(image.path, board, call.function, rows, call.dtype, call.outputs)
+
+    def latency(cycles: NDArray[np.int64]) -> Latency:
+        mean, worst = float(cycles.mean()), int(cycles.max())
+        times = [
+            round(1e6 * n / board.clock_hz, 3) if board.clock_hz else None for n in (mean, worst)
+        ]
+        return Latency(round(mean, 1), worst, *times)
+
+    cell.mean_instructions = round(float(run.instructions.mean()), 1)
+    cell.memory_share = round(run.memory_share, 4)
+    cell.zero_wait = latency(run.cycles)
+    cell.with_flash = [
+        FlashLatency(name, latency(warm), latency(run.cold_cycles[name]))
+        for name, warm in run.warm_cycles.items()
+    ]
