@@ -1,0 +1,1 @@
+"""Benchmarks. `python -m benchmarks` compares prediction with other converters."""

@@ -1,0 +1,43 @@
+"""Rewrites the parts of a page that lie between `<!-- begin NAME -->` and `<!-- end NAME -->`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks import tables
+from benchmarks.chart import draw_chart
+from benchmarks.comparison import Cell
+from benchmarks.generation_time import GenerationTime
+from benchmarks.targets import judge_targets
+from flashforest.boards import find_board
+from flashforest.device.toolchain import find_compiler
+from flashforest.files import atomic_write
+
+_PACKAGES = ("emlearn", "m2cgen", "micromlgen", "scikit-learn", "lightgbm")
+
+
+def rewrite_page(page: Path, cells: Sequence[Cell], times: Sequence[GenerationTime]) -> None:
+    """Put the tables into the page, and the chart beside it."""
+    compilers = {find_compiler(find_board(cell.board)).description for cell in cells}
+    tools = sorted(each.removesuffix(" -Os") for each in compilers)
+    tools += [f"{package} {version(package)}" for package in _PACKAGES]
+    parts = {
+        "tools": f"Measured with {', '.join(tools)}.",
+        "summary": tables.summary_table(cells),
+        "targets": tables.target_table(judge_targets(cells, times)),
+        "generation": tables.generation_table(times),
+        "paper": tables.paper_loop_table(cells),
+        "figures": "\n\n".join(
+            f"<details><summary>{heading}</summary>\n\n{table}\n\n</details>"
+            for heading, table in tables.subject_tables(cells).items()
+        ),
+    }
+    text = page.read_text(encoding="utf-8")
+    for name, part in parts.items():
+        begin, end = f"<!-- begin {name} -->", f"<!-- end {name} -->"
+        text = f"{text[: text.index(begin)]}{begin}\n\n{part}\n\n{text[text.index(end) :]}"
+    draw_chart(cells, page.with_suffix(".svg"))
+    with atomic_write(page) as file:
+        file.write(text.encode())

@@ -1,0 +1,125 @@
+"""The results as Markdown tables, for the terminal and the page."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import groupby
+
+from tabulate import tabulate
+
+from benchmarks.comparison import BOARDS, Cell
+from benchmarks.converters import CONVERTERS, NO_DATA, PAPER_LOOP
+from benchmarks.generation_time import NODES, GenerationTime
+from benchmarks.measure import Result
+from benchmarks.subjects import PAPER_FORESTS
+from benchmarks.targets import Target, speed_up
+from flashforest.boards import find_board
+
+_MISSES_SHOWN = 8
+_SUMMARISED = ("code", "code" + NO_DATA, "packed", PAPER_LOOP)
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> str:
+    body = list(rows)
+    align = ["left" if column < text_columns else "right" for column in range(len(headers))]
+    text: str = tabulate(body, headers, "pipe", colalign=align, disable_numparse=True)
+    return text if body else ""
+
+
+def target_table(targets: Sequence[Target]) -> str:
+    """Each target, its worst figure, and where it is missed."""
+
+    def row(target: Target) -> list[str]:
+        misses = [f"{place}: {target.shown(value)}" for place, value in target.misses.items()]
+        if len(misses) > _MISSES_SHOWN:
+            misses[_MISSES_SHOWN:] = [f"and {len(misses) - _MISSES_SHOWN} more"]
+        verdict = "met" if target.met else f"**missed** {'; '.join(misses)}".strip()
+        bound = f"{'at least' if target.at_least else 'at most'} {target.bound:g}{target.unit}"
+        return [
+            target.title,
+            bound,
+            target.shown(target.reached),
+            str(len(target.figures)),
+            verdict,
+        ]
+
+    return _table(["Target", "Bound", "Reached", "Cases", ""], map(row, targets), 5)
+
+
+def summary_table(cells: Sequence[Cell]) -> str:
+    """Mean zero-wait cycles of our layouts beside the fastest peer's."""
+
+    def row(cell: Cell) -> list[str]:
+        found = {name: f"{result.mean:,.0f}" for name, result in cell.results.items()}
+        peer = gain = ""
+        with suppress(KeyError):
+            peer = cell.fastest_peer()
+            gain = f"{speed_up('code', cell):.1f}x"
+        title = CONVERTERS[peer].title if peer else ""
+        columns = [found.get(name, "") for name in (peer, *_SUMMARISED)]
+        return [cell.subject, BOARDS[cell.board], title, *columns, gain]
+
+    titles = [CONVERTERS[name].title for name in _SUMMARISED]
+    headers = ["Model", "Board", "Fastest peer", "Its cycles", *titles, "`code`'s gain"]
+    return _table(headers, map(row, cells), 3)
+
+
+def subject_tables(cells: Sequence[Cell]) -> dict[str, str]:
+    """Every figure, in a table for each subject, under its heading."""
+    headers = ["Board", "Converter", "Mean", "Worst", "Mean with flash", "Worst with flash"]
+    headers += ["Cold", "Memory", "Flash", "RAM", "Differ", "Level", "Rows"]
+    tables = {}
+    for heading, group in groupby(cells, lambda cell: f"{cell.subject} ({cell.description})"):
+        rows, failures = [], ""
+        for cell in group:
+            board = BOARDS[cell.board]
+            for name, result in cell.results.items():
+                rows.append([board, CONVERTERS[name].title, *_columns(result)])
+            for name, cause in cell.failures.items():
+                failures += f"\n\n{CONVERTERS[name].title} failed on {board}: {cause}"
+        tables[heading] = _table(headers, rows, 2) + failures
+    return tables
+
+
+def _columns(result: Result) -> list[str]:
+    means, worsts = zip(*result.with_flash.values(), strict=True)
+    return [
+        f"{result.mean:,.0f}",
+        f"{result.worst:,}",
+        " / ".join(f"{mean:,.0f}" for mean in means),
+        " / ".join(f"{worst:,}" for worst in worsts),
+        f"{result.cold:,.0f}",
+        f"{result.memory_share:.0%}",
+        f"{result.flash:,}",
+        f"{result.ram:,}",
+        f"{result.differing}/{result.judged}",
+        result.level,
+        str(result.traced),
+    ]
+
+
+def paper_loop_table(cells: Sequence[Cell]) -> str:
+    """The model's figures for the paper's loop, in the units that the paper measured."""
+    loops = {
+        (cell.subject, cell.board): cell.results[PAPER_LOOP]
+        for cell in cells
+        if PAPER_LOOP in cell.results
+    }
+
+    def row(subject: str) -> list[str]:
+        arm, samd = loops[subject, "rp2350-arm"], loops[subject, "samd51"]
+        arm_hz, samd_hz = (find_board(name).clock_hz or 0 for name in ("rp2350-arm", "samd51"))
+        rates = [f"{samd_hz / mean:,.0f}" for mean, _ in samd.with_flash.values()]
+        shares = [f"{result.memory_share:.0%}" for result in (arm, samd)]
+        return [subject, f"{arm.mean / arm_hz * 1e6:.0f}", *rates, *shares]
+
+    headers = ["Forest", "RP2350 Arm, zero-wait (µs)", "SAMD51, CMCC on (a second)"]
+    headers += ["CMCC off", "Memory share, RP2350 Arm", "SAMD51"]
+    present = [s for s in PAPER_FORESTS if {(s, "rp2350-arm"), (s, "samd51")} <= set(loops)]
+    return _table(headers, map(row, present), 1)
+
+
+def generation_table(times: Sequence[GenerationTime]) -> str:
+    rows = ([f"`{t.layout}`", t.model, *(f"{s:.2f} s" for s in t.seconds)] for t in times)
+    return _table(["Layout", "Model", *(f"{nodes:,} nodes" for nodes in NODES)], rows, 2)
