@@ -18,3 +18,5 @@ MAX_CLASSES = 10_000
 MAX_LEAF_VALUES = 100_000_000
 #: Opcodes in a pickle.
 MAX_PICKLE_STEPS = 10_000_000
+#: Vectors, lists and strings in an .rds file.
+MAX_R_OBJECTS = 3_000_000

@@ -19,8 +19,6 @@ from rdata.parser._parser import Parser
 from flashforest import limits
 from flashforest.errors import FlashforestError
 
-MAX_R_OBJECTS = 3_000_000
-
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 # A formula brings along the variables of the function that made it, and rdata lacks some of their
 # types. Each stand-in has the same layout: raw bytes as text, a package as a namespace, and the
@@ -76,7 +74,7 @@ class _BoundedParser(Parser):
         super().__init__(expand_altrep=False)
         self._stream = stream
         self._bytes_left = limits.MAX_MODEL_BYTES
-        self._objects_left = MAX_R_OBJECTS
+        self._objects_left = limits.MAX_R_OBJECTS
         self._next_int: int | None = None
 
     def parse_string(self, length: int) -> bytes:
@@ -121,5 +119,5 @@ class _BoundedParser(Parser):
 
     def _expect_objects(self, count: int) -> int:
         if count > self._objects_left:
-            raise FlashforestError(f"it claims more than the limit of {MAX_R_OBJECTS:,} R objects")
+            raise FlashforestError(f"it claims more than the limit of {limits.MAX_R_OBJECTS:,} R objects")
         return count
