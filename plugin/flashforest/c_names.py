@@ -14,7 +14,7 @@ _HEADERS = """
     stdarg stdatomic stdbit stdbool stdckdint stddef stdint stdio stdlib stdnoreturn string tgmath
     threads time uchar wchar wctype
     alloca endian fcntl features malloc memory newlib picolibc pthread reent sched strings unistd
-    arduino autoconf pico sam soc unity
+    arduino autoconf pico sam soc spi unity variant wire
 """
 _WINDOWS_DEVICES = r"con|prn|aux|nul|(com|lpt)[0-9]"
 

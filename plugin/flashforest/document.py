@@ -130,8 +130,10 @@ class Document:
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             cause = ", ".join(filter(None, (error.context, error.problem)))
-            if "cannot start any token" in cause:
-                cause += " (indent with spaces, not tabs; quote text that starts with @ or %)"
+            if "\xa0".encode() in content:
+                cause += " (the file has a no-break space, which YAML does not take for a space)"
+            elif "cannot start any token" in cause:
+                cause += " (indent with spaces, not tabs; quote text that starts with @, % or `)"
             elif "escape" in cause or "hexdecimal" in cause:
                 cause += " (write paths with / or in single quotes)"
             line = mark.line + 1 if mark else 1

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from flashforest import limits
+
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
@@ -31,8 +33,8 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 
 def file_digest(path: Path) -> str | None:
-    """The SHA-256 of a file's content, or None where there is no such file."""
-    if not path.is_file():
+    """The SHA-256 of a file's content, or None if it is absent or too large to be an input."""
+    if not path.is_file() or path.stat().st_size > limits.MAX_MODEL_BYTES:
         return None
     digest = hashlib.sha256()
     with path.open("rb") as file:

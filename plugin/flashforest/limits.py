@@ -6,7 +6,7 @@ MAX_YAML_NESTING = 16
 #: Counted with aliases expanded.
 MAX_YAML_VALUES = 200_000
 
-#: A model file, and what it decompresses to.
+#: A model or `data` file, and what it decompresses to.
 MAX_MODEL_BYTES = 2**30
 MAX_TREES = 100_000
 #: Leaves included.

@@ -6,12 +6,14 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from flashforest import limits
 from flashforest.c_names import model_name_fault
 from flashforest.document import Document, suggestion
 from flashforest.errors import FlashforestError
 from flashforest.input_type import InputType
 from flashforest.layouts import LAYOUTS
 from flashforest.layouts.contract import Placement
+from flashforest.sizes import format_size
 
 VERSION = 1
 
@@ -52,7 +54,7 @@ class Manifest:
 def read_manifest(path: str | os.PathLike[str]) -> Manifest:
     """The manifest at `path`, or one message about its first fault."""
     path = Path(path)
-    if not path.exists():
+    if not path.is_file():
         raise FlashforestError(f"{path}: no such manifest; `flashforest init MODEL` writes one")
     document = Document(path, "manifest")
     _check_version(document)
@@ -137,6 +139,9 @@ def _check_file(entry: Entry, key: str, written: Path) -> None:
     path = entry.document.path.parent / written
     try:
         if path.is_file():
+            if path.stat().st_size > limits.MAX_MODEL_BYTES:
+                limit = format_size(limits.MAX_MODEL_BYTES)
+                raise entry.error(f"{path} is larger than the limit of {limit}", key)
             return
         if path.exists():
             raise entry.error(f"{path} is not a file", key)

@@ -19,7 +19,6 @@ from flashforest.errors import FlashforestError
 from flashforest.forest import Forest, Task
 from flashforest.input_type import InputType
 from flashforest.layouts.contract import Generated, Request
-from flashforest.sizes import format_size
 
 _SAMPLE_NODES = 10_000
 #: For each kind of remedy.
@@ -70,7 +69,7 @@ class Search:
         few = self._whole_rounds(self._tree_count * _SAMPLE_NODES / max(self._nodes, 1))
         if self._flash is None or 8 * few > self._tree_count or 8 * self._nodes < self._flash:
             return None
-        small, large = self._with_trees(few), self._with_trees(2 * few)
+        small, large = self._least_need(few), self._least_need(2 * few)
         if small is None or large is None:
             return None
         per_tree = max(large.flash - small.flash, 0) / few
@@ -140,17 +139,19 @@ class Search:
         self._tried[self._tree_count] = need
         allowance = _NODE_ALLOWANCE * self._tree_count / max(self._nodes, 1)
         for _ in range(_TREE_COUNT_TRIES):
-            count = self._next_count()
-            if count in self._tried or count > max(allowance, self._round):
+            count = min(self._next_count(), self._whole_rounds(allowance / 2))
+            if count in self._tried or count <= self._bracket()[0]:
                 break
             allowance -= count
-            self._with_trees(count)
-        best, _ = self._bracket()
-        if best and (found := self._tried[best]):
-            line = f"{best:,} of its {self._tree_count:,} trees ({self._sizes(found)})"
-            if (guess := self._next_count()) > 1.25 * best:
-                line += f", and probably about {guess:,} within {format_size(self._flash or 0)}"
-            yield line
+            self._least_need(count)
+        fitting = [count for count, least in self._tried.items() if self.fits(least)]
+        for count in sorted(fitting, reverse=True):
+            found = _need(self._layout, self._cut_to(count))
+            if found and self.fits(found):
+                line = f"{count:,} of its {self._tree_count:,} trees ({self._sizes(found)})"
+                guess = self._next_count()
+                yield line + (f", and probably about {guess:,}" if guess > 1.25 * count else "")
+                return
 
     def _bracket(self) -> tuple[int, int]:
         """The most trees known to fit, or 0, and the fewest above that known not to."""
@@ -166,19 +167,21 @@ class Search:
         if above and self._flash is not None and above.flash > self._flash:
             share = (self._flash - below.flash) / (above.flash - below.flash)
             if not low and len(self._tried) > 2:
-                share /= 2
-            elif self._request.flash_budget and low and share < 0.1:
-                share = 0.5  # The layout fills whatever budget is left, so its size tells nothing.
+                share *= 0.75  # Fixed costs have made the guesses so far too high.
         count = self._whole_rounds(low + share * (high - low))
         return min(max(count, low + self._round), high - self._round)
 
     def _whole_rounds(self, trees: float) -> int:
         return max(int(trees // self._round), 1) * self._round
 
-    def _with_trees(self, count: int) -> Need | None:
-        forest = _first_trees(self._forest, count, self._first_tree_of_node)
-        self._tried[count] = _need(self._layout, replace(self._request, forest=forest))
+    def _least_need(self, count: int) -> Need | None:
+        """With no flash to spend on speed, size follows the number of trees."""
+        self._tried[count] = _need(self._layout, replace(self._cut_to(count), flash_budget=1))
         return self._tried[count]
+
+    def _cut_to(self, count: int) -> Request:
+        forest = _first_trees(self._forest, count, self._first_tree_of_node)
+        return replace(self._request, forest=forest)
 
     @cached_property
     def _first_tree_of_node(self) -> NDArray[np.intp]:

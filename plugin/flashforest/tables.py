@@ -245,7 +245,7 @@ class Table:
     ) -> Rows | None:
         """`_any_rows` several times faster, for one line a row and no gaps; otherwise None."""
         lines = block.removesuffix("\n").split("\n")
-        if not like.plain_types or ' "' in block or lines[-1].count('"') % 2:
+        if not like.plain_types or ' "' in block:
             return None
         types = dict(zip(numbers, like.plain_types, strict=True))
         separator, width = self._separator, len(self._header)
@@ -258,8 +258,9 @@ class Table:
         if in_one_pass:
             types |= dict.fromkeys(text, "O")
         # numpy before 2.3 only warns as it cuts the fraction off a number in an integer column.
-        with warnings.catch_warnings(), suppress(ValueError, Warning):
+        with warnings.catch_warnings(), suppress(ValueError, Warning, csv.Error):
             warnings.simplefilter("error")
+            next(csv.reader(lines[-1:], delimiter=separator, strict=True))  # No quote is open.
             table = parse(trimmed, [(str(p), types.get(p, "U1")) for p in range(width)])
             if len(table) == len(lines):
                 ends = done + 1 + np.arange(len(lines), dtype=np.int64)

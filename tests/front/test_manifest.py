@@ -1,6 +1,7 @@
 """The manifest as people write it, rightly and wrongly."""
 
 import json
+import os
 import random
 import shutil
 import time
@@ -76,6 +77,15 @@ def test_a_manifest_past_a_limit_is_refused_quickly(project, content, cause):
     start = time.process_time()
     assert cause in project.refusal()
     assert time.process_time() - start < 3
+
+
+def test_a_model_past_the_size_limit_is_refused_unread(project):
+    project.classifier()
+    project.manifest()
+    project.build()
+    os.truncate("model.joblib", limits.MAX_MODEL_BYTES + 1)
+    assert project.refusal().endswith("model.joblib is larger than the limit of 1 GiB")
+    Path("model.joblib").unlink()
 
 
 @pytest.mark.parametrize(

@@ -114,7 +114,7 @@ def test_our_stale_files_go_and_the_users_stay(project, record_lost):
     project.build()
     found, expected = project.content(), fresh(project) | mine
     if record_lost:  # Nothing then says whose a runtime header is, and it does no harm.
-        found = {name: text for name, text in found.items() if not name.startswith("flashforest_")}
+        expected |= {name: text for name, text in found.items() if name.startswith("flashforest_")}
     assert found == expected
 
 
