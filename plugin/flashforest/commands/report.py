@@ -33,9 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rows",
         type=int,
-        default=100,
+        default=50,
         metavar="N",
-        help="how many rows to model the cycles over (default: %(default)s)",
+        help="how many rows of data, and how many probes, to model the cycles over (default: %(default)s)",
     )
     parser.add_argument(
         "--jobs",

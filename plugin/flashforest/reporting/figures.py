@@ -72,9 +72,9 @@ class ModelReport:
     features: list[str]
     flash_budget: int | None
     stack_budget: int | None
-    #: How many rows the cycles are over, and whether they are from "data" or are "probes".
-    rows: int
-    rows_from: str
+    #: Means are over the rows of data if there are any, and the worst is over both kinds.
+    data_rows: int
+    probe_rows: int
     results: list[Cell]
 
     @property

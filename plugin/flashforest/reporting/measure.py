@@ -37,13 +37,20 @@ class Target:
     compiler: Compiler | str
 
 
+@dataclass(frozen=True)
+class _Sample:
+    rows: NDArray[Any]
+    #: Means are over this many of the first rows, and the worst is over them all.
+    typical: int
+
+
 def measure_models(
     models: Sequence[Model],
     targets: Sequence[Target],
-    rows: int = 100,
-    jobs: int = 1,
+    rows: int,
+    jobs: int,
 ) -> Report:
-    """Model the cycles over at most `rows` rows, in `jobs` processes."""
+    """Model the cycles over `rows` probes and as many rows of data, in `jobs` processes."""
     samples = [_sample(model.request, rows) for model in models]
     tasks = [
         (replace(model.request, board=target.board), layout, target.compiler, sample)
@@ -58,26 +65,27 @@ def measure_models(
         cells = [_cell(*task) for task in tasks]
     each = len(targets) * len(layouts.LAYOUTS)
     reports = [
-        _model_report(model, len(sample), cells[number * each : (number + 1) * each])
+        _model_report(model, sample, cells[number * each : (number + 1) * each])
         for number, (model, sample) in enumerate(zip(models, samples, strict=True))
     ]
     return Report(FORMAT, __version__, reports)
 
 
-def _sample(request: Request, count: int) -> NDArray[Any]:
-    """Rows spread over the data, or else made from the thresholds, which lie where data did."""
-    if request.rows is not None:
-        spread = np.linspace(0, len(request.rows) - 1, min(count, len(request.rows)))
-        return request.rows[spread.astype(np.intp)]
+def _sample(request: Request, count: int) -> _Sample:
+    """Rows spread over the data, and probes, which are made from thresholds and go anywhere."""
     forest, random = request.forest, np.random.default_rng(0)
-    if not len(forest.feature):
-        return np.zeros((1, len(forest.feature_names)), request.input.dtype)
-    return rows_reaching(
-        forest, request.input, random.integers(len(forest.feature), size=count), random
-    )
+    probes = np.zeros((1, len(forest.feature_names)), request.input.dtype)
+    if len(forest.feature):
+        nodes = random.integers(len(forest.feature), size=count)
+        probes = rows_reaching(forest, request.input, nodes, random)
+    if request.rows is None:
+        return _Sample(probes, len(probes))
+    spread = np.linspace(0, len(request.rows) - 1, min(count, len(request.rows)))
+    # A layout is tuned to the data, so its slowest inputs lie elsewhere.
+    return _Sample(np.concatenate([request.rows[spread.astype(np.intp)], probes]), len(spread))
 
 
-def _model_report(model: Model, rows: int, cells: list[Cell]) -> ModelReport:
+def _model_report(model: Model, sample: _Sample, cells: list[Cell]) -> ModelReport:
     request, forest = model.request, model.request.forest
     return ModelReport(
         name=request.name,
@@ -90,13 +98,13 @@ def _model_report(model: Model, rows: int, cells: list[Cell]) -> ModelReport:
         features=list(forest.feature_names),
         flash_budget=request.flash_budget,
         stack_budget=request.stack_budget,
-        rows=rows,
-        rows_from="probes" if request.rows is None else "data",
+        data_rows=0 if request.rows is None else sample.typical,
+        probe_rows=len(sample.rows) - (0 if request.rows is None else sample.typical),
         results=cells,
     )
 
 
-def _cell(request: Request, layout: str, compiler: Compiler | str, rows: NDArray[Any]) -> Cell:
+def _cell(request: Request, layout: str, compiler: Compiler | str, sample: _Sample) -> Cell:
     board = request.board
     cell = Cell(board.name, layout)
     with tempfile.TemporaryDirectory(prefix="flashforest-") as folder:
@@ -121,7 +129,7 @@ def _cell(request: Request, layout: str, compiler: Compiler | str, rows: NDArray
         _check_limits(cell, request)
         if image and cell.status != "does not fit":
             try:
-                _model_cycles(cell, request, image, rows)
+                _model_cycles(cell, request, image, sample)
             except FlashforestError as error:
                 cell.notes.append(f"no cycles: {error}")
     return cell
@@ -157,21 +165,24 @@ def _check_limits(cell: Cell, request: Request) -> None:
             cell.notes.append(f"{used - size:,} bytes more {memory} than the {owner}'s {size:,}")
 
 
-def _model_cycles(cell: Cell, request: Request, image: Image, rows: NDArray[Any]) -> None:
+def _model_cycles(cell: Cell, request: Request, image: Image, sample: _Sample) -> None:
     from flashforest.device.emulator import measure
 
     board, call = request.board, calls_of(request)[0]
-    run = measure(image.path, board, call.function, rows, call.dtype, call.outputs)
+    run = measure(image.path, board, call.function, sample.rows, call.dtype, call.outputs)
+    typical = slice(sample.typical)
 
     def latency(cycles: NDArray[np.int64]) -> Latency:
-        mean, worst = float(cycles.mean()), int(cycles.max())
+        mean, worst = float(cycles[typical].mean()), int(cycles.max())
         times = [
             round(1e6 * n / board.clock_hz, 3) if board.clock_hz else None for n in (mean, worst)
         ]
         return Latency(round(mean, 1), worst, *times)
 
-    cell.mean_instructions = round(float(run.instructions.mean()), 1)
-    cell.memory_share = round(run.memory_share, 4)
+    cell.mean_instructions = round(float(run.instructions[typical].mean()), 1)
+    cell.memory_share = round(
+        float(run.memory_cycles[typical].sum() / run.cycles[typical].sum()), 4
+    )
     cell.zero_wait = latency(run.cycles)
     cell.with_flash = [
         FlashLatency(name, latency(warm), latency(run.cold_cycles[name]))

@@ -101,8 +101,12 @@ def remarks(model: ModelReport) -> Iterator[tuple[str, str]]:
     yield from grouped("Compiler", lambda cell: [cell.compiler] if cell.compiler else [])
     yield from grouped("Flash timing", lambda cell: [each.timing for each in cell.with_flash[:1]])
     if any(cell.zero_wait for cell in model.results):
-        made = "made from the thresholds; give the model `data` for typical ones"
-        yield "Rows", f"{model.rows:,}, {'from data' if model.rows_from == 'data' else made}"
+        probes = f"{model.probe_rows:,} probes made from the thresholds"
+        if model.data_rows:
+            data = f"{model.data_rows:,} rows of the data that the layouts were tuned to"
+            yield "Rows", f"means are over {data}; the worst is over those and {probes}"
+        else:
+            yield "Rows", f"{probes}; give the model `data` for typical figures"
 
 
 def _which(model: ModelReport, cells: list[Cell]) -> str:
