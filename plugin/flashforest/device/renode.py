@@ -83,7 +83,7 @@ def run_firmwares(board: Board, runs: Sequence[Run], seconds: float = TIME_LIMIT
         raise FlashforestError(f"the profile of {board.name} names no Renode platform")
     renode = find_renode()
     with tempfile.TemporaryDirectory(prefix="flashforest-") as folder:
-        work = Path(folder)
+        work = Path(folder).absolute()
         jobs = [_job(board, run, work, number, seconds) for number, run in enumerate(runs)]
         (work / "jobs.json").write_text(json.dumps(jobs))
         shutil.copyfile(FIRMWARE / "renode_driver.ipy", work / "driver.py")
@@ -139,13 +139,16 @@ def _run_renode(renode: Path, work: Path, seconds: float) -> str:
     """Run the driver in `work`, and return what Renode printed."""
     # Without .NET's profiling of hot code, Renode starts a third sooner.
     environment = {"DOTNET_TieredPGO": "0", **os.environ}
+    # What it leaves when it is killed, and its per-user folder, go when `work` does.
+    environment.update(dict.fromkeys(("TMPDIR", "TMP", "XDG_CONFIG_HOME"), str(work)))
     prefix = renode.resolve().parent.parent
     if (prefix / "libexec" / "renode-cli").is_dir():
         # conda-forge's launcher works only in an activated environment.
         environment.update(CONDA_PREFIX=str(prefix), DOTNET_ROOT=str(prefix / "lib" / "dotnet"))
-    # With a configuration of its own, the user's settings and history stay out of it.
+    # With a configuration of its own, the user's settings and history stay out of it. The path is
+    # absolute because Renode saves it while the driver is in a platform's folder.
     (work / "config").write_text("[general]\nhistory-path = history\n")
-    options = ["--disable-gui", "--console", "--plain", "--config", "config"]
+    options = ["--disable-gui", "--console", "--plain", "--config", str(work / "config")]
     with (work / "log").open("w+", errors="replace") as log:
         process = subprocess.Popen(
             [renode, *options, "-e", "include @driver.py", "-e", "quit"],
