@@ -18,7 +18,7 @@ class State(NamedTuple):
 
     #: A register that it computed, too late to be the next instruction's address.
     computed: int = 0
-    #: A register that it loaded, by a single load that the next one may overlap.
+    #: The registers that it wrote, if it is a single load, which the next one may overlap.
     loaded: int = 0
     #: A floating-point result that is a cycle late.
     delayed: int = 0
@@ -42,7 +42,7 @@ def step(
         stall += bool(now.operands & state.computed)
         cycles = _transfer(state, now)
         if now.kind is Kind.LOAD and not now.multiple:
-            after = after._replace(loaded=now.result)
+            after = after._replace(loaded=now.result | now.stepped)
     else:
         cycles = _CYCLES.get(now.kind, 1)
         late = now.result if now.kind in _DELAYED else 0
@@ -59,9 +59,10 @@ def _transfer(state: State, now: Instruction) -> int:
         return 3 if now.jump is Jump.TABLE else 2
     if now.kind is Kind.STORE and not now.register_offset and not now.floating:
         return 1
-    # A literal competes with instruction fetch, which is taken to cost it the overlap.
-    overlaps = state.loaded and not now.operands & state.loaded and not now.pc_relative
-    return 1 if overlaps else 2
+    # The manual says that these two may lose the overlap, so they always do here.
+    if now.pc_relative or now.straddles_words:
+        return 2
+    return 1 if state.loaded and not now.operands & state.loaded else 2
 
 
 def _refill(now: Instruction, target: Instruction) -> int:

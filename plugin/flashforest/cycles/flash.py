@@ -17,6 +17,9 @@ class FlashWaits:
     def __init__(self, timing: FlashTiming, flash: range) -> None:
         self._timing, self._flash = timing, flash
         self._contents = _Contents(timing)
+        # A cache in long use is full, so a program that fits in it never misses.
+        first = flash.start // timing.line_bytes
+        self._contents.waits(list(range(first, first + timing.lines)))
         self._first_calls: list[list[int]] = []
         self._warm: list[int] = []
         #: Each call's waits when the cache starts empty.
@@ -35,7 +38,7 @@ class FlashWaits:
     def warm(self) -> list[int]:
         """Each call's waits with the cache as other calls left it.
 
-        The first calls had to fill the cache, so they are taken again after the last.
+        The first calls had none before them, so they are taken again after the last.
         """
         return [self._contents.waits(lines) for lines in self._first_calls] + self._warm
 

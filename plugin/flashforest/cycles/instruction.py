@@ -41,6 +41,8 @@ class Instruction(NamedTuple):
     operands: int = 0
     #: The register that it writes last.
     result: int = 0
+    #: The base register that a load or store steps on.
+    stepped: int = 0
     jump: Jump | None = None
     conditional: bool = False
     #: The registers that a load or store moves.

@@ -118,6 +118,7 @@ def _transfer(name: str, text: str) -> dict[str, Any] | None:
         "kind": Kind.LOAD if loads else Kind.STORE,
         "operands": _SP if pushes_or_pops else _mask(place),
         "result": moved[-1] if loads else 0,
+        "stepped": addressing[0] if "!" in place or "]," in place else 0,
         "jump": Jump.LOADED if loads and _PC in moved else None,
         "moved": len(moved),
         "multiple": listed or len(moved) > 1,
