@@ -43,6 +43,12 @@ class Graph:
         return len(self.feature)
 
     @cached_property
+    def tests(self) -> list[tuple[int, int, bool]]:
+        """Each node's feature, rank and `nan_left`."""
+        columns = self.feature.tolist(), self.rank.tolist(), self.nan_left.tolist()
+        return list(zip(*columns, strict=True))
+
+    @cached_property
     def used_features(self) -> tuple[int, ...]:
         return tuple(feature for feature, keys in enumerate(self.keys) if len(keys))
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from flashforest.rewrites.fixed_point import Decision, Floats, Integers
 from flashforest.rewrites.graph import Graph
+from flashforest.rewrites.sample import walk
 from flashforest.rewrites.zones import Zone, Zoning
 
 
@@ -56,6 +57,10 @@ class Region:
         assert self.zone.split
         return self.zone.split
 
+    @property
+    def leans_right(self) -> bool:
+        return self.sides[1].zone.weight > self.sides[0].zone.weight
+
     def __iter__(self) -> Iterator[Region]:
         """This region and all below it, parents first."""
         regions = [self]
@@ -83,6 +88,20 @@ def fronts(
     return [pruner.region(_power(dear)) for pruner in pruners]
 
 
+def edge_flow(zoning: Zoning, roots: list[Region]) -> Floats:
+    """The sample's weight on each edge of the trees, once they are entered from these fronts."""
+    sample = zoning.sample
+    entries = np.full(sample.reached.shape, -1)
+    for region in (region for root in roots for region in root):
+        entries[region.zone.rows[:, None], region.zone.trees[region.calls]] = region.entries
+    return walk(zoning.graph, sample.ranks, sample.weight, entries)[2]
+
+
+def leans_right(graph: Graph, flow: Floats) -> NDArray[np.bool_]:
+    """Whether each node more often goes right. The training rows break a tie in the sample."""
+    return flow[1::2] + 1 - graph.left_share > flow[::2] + graph.left_share
+
+
 def nan_features(graph: Graph, roots: list[Region]) -> list[int]:
     """Features whose NaN must bypass the fronts, since they would take it for a high number."""
     split = {region.split[0] for root in roots for region in root if region.sides}
@@ -97,16 +116,35 @@ def _power(exponent: float) -> float:
 
 def _alike(graph: Graph, size: int) -> list[Integers]:
     """Groups of about `size` trees whose first tests are similar, so that one front serves them."""
-    features, ranks = graph.feature.tolist(), graph.rank.tolist()
+    features, column = np.unique(graph.feature, return_inverse=True)
+    # Each tree's use of each feature, at the root and then below it, counting less with depth.
+    profile = np.zeros((len(graph.roots), 2 * len(features)), np.int64)
+    nodes = graph.roots
+    for depth, worth in enumerate((64, 27, 11, 5)):
+        nodes = nodes[nodes >= 0]
+        np.add.at(profile, (graph.tree[nodes], 2 * column[nodes] + (depth > 0)), worth)
+        nodes = np.concatenate([graph.left[nodes], graph.right[nodes]])
+    groups = [np.arange(len(graph.roots))]
+    while len(groups) < round(len(graph.roots) / size):
+        groups.sort(key=len)
+        trees = groups.pop()
+        second = _halved(profile[trees])
+        groups += [trees[~second], trees[second]]
+    return groups
 
-    def opening(root: int) -> tuple[int, ...]:
-        if root < 0:
-            return ()
-        below = [features[child] if child >= 0 else -1 for child in graph.children[2 * root :][:2]]
-        return (features[root], *below, ranks[root])
 
-    order = sorted(range(len(graph.roots)), key=lambda tree: opening(int(graph.roots[tree])))
-    return np.array_split(np.array(order), max(1, round(len(order) / size)))
+def _halved(points: Integers) -> NDArray[np.bool_]:
+    """Two clusters, by k-means in whole numbers. Neither is under a quarter of the points."""
+    spread = ((points - points.sum(axis=0) // len(points)) ** 2).sum(axis=0)
+    lean, places = points[:, spread.argmax()] if spread.any() else points.sum(axis=1), len(points)
+    second = np.zeros(places, np.bool_)
+    cut = places // 2
+    for _ in range(6):
+        second = np.argsort(np.argsort(lean, kind="stable")) >= cut
+        first_mean, second_mean = (points[side].sum(0) // side.sum() for side in (~second, second))
+        lean = ((points - first_mean) ** 2 - (points - second_mean) ** 2).sum(axis=1)
+        cut = min(max(int((lean <= 0).sum()), -(-places // 4)), places * 3 // 4)
+    return second
 
 
 class _Pruner:
@@ -119,7 +157,7 @@ class _Pruner:
         for zone in self.zones:
             self.first_side.append(len(self.zones) if zone.sides else 0)
             self.zones += zone.sides
-        weight = np.array([zoning.sample.weight[zone.rows].sum() for zone in self.zones])
+        weight = np.array([zone.weight for zone in self.zones])
         self.called = np.array([self._called(zone) for zone in self.zones])
         self.cycles = np.array([zoning.tests_left(zone) for zone in self.zones]) * prices.test
         self.cycles = (self.cycles + weight[:, None] * prices.call) * self.called
@@ -129,7 +167,9 @@ class _Pruner:
         if not self.hoists:
             self.cycles, self.sizes = self.cycles.sum(1)[:, None], self.sizes.sum(1)[:, None]
         self.split_cycles = weight * prices.test
-        ends = [prices.region_bytes if z.answer is None else prices.answer_bytes for z in self.zones]
+        ends = [
+            prices.region_bytes if z.answer is None else prices.answer_bytes for z in self.zones
+        ]
         self.end_bytes = np.array(ends, np.float64)
         depths = np.zeros(len(self.zones), np.int64)
         for place, first in enumerate(self.first_side):

@@ -24,7 +24,9 @@ class Zone:
     trees: Integers
     low: Integers
     high: Integers
+    #: The sample's rows in the box, and their weight.
     rows: Integers
+    weight: float
     #: Where each tree starts: a node, or `~leaf` where no other leaf can be reached.
     entries: Integers
     skipped: Integers
@@ -76,7 +78,8 @@ class Zoning:
         high = np.array([len(keys) for keys in self.graph.keys])
         rows, entries = np.arange(len(self.sample.weight)), self.graph.roots[trees]
         live = np.arange(len(self.graph.leaf_edges[0]) if self.decides else 0)
-        return self._settled(Zone(trees, high * 0, high, rows, entries, entries * 0, live))
+        weight = float(self.sample.weight.sum())
+        return self._settled(Zone(trees, high * 0, high, rows, weight, entries, entries * 0, live))
 
     def _best_split(self, zone: Zone) -> tuple[float, tuple[int, int]] | None:
         """The test, among those that the trees start with, that saves the most other tests."""
@@ -108,9 +111,9 @@ class Zoning:
             saved += np.bincount(side, 1 + 2 * (node < 0), len(saved))
             side, node = side[node >= 0], node[node >= 0]
         left_saved, right_saved = saved[: len(tests)], saved[len(tests) :]
-        gain = left_weight * left_saved + (weight.sum() - left_weight) * right_saved
+        gain = left_weight * left_saved + (zone.weight - left_weight) * right_saved
         best = int(gain.argmax())
-        return float(gain[best] - weight.sum()), (int(features[best]), int(ranks[best]))
+        return float(gain[best] - zone.weight), (int(features[best]), int(ranks[best]))
 
     def _side(self, zone: Zone, feature: int, rank: int, right: bool) -> Zone:
         graph, low, high, live = self.graph, zone.low.copy(), zone.high.copy(), zone.live
@@ -133,7 +136,8 @@ class Zoning:
             lowest, highest = self._hull(feature)
             live = live[highest[live] > rank if right else lowest[live] <= rank]
         rows = zone.rows[(self.sample.ranks[zone.rows, feature] > rank) == right]
-        return self._settled(Zone(zone.trees, low, high, rows, entries, skipped, live))
+        weight = float(self.sample.weight[rows].sum())
+        return self._settled(Zone(zone.trees, low, high, rows, weight, entries, skipped, live))
 
     def _settled(self, zone: Zone) -> Zone:
         """The zone, with trees that can give only one leaf settled, and its answer if proved."""
@@ -207,4 +211,4 @@ class Zoning:
         """For each tree, the tests that the zone's rows still make in it, by weight."""
         weight = self.sample.weight[zone.rows]
         made: Floats = weight @ self.sample.length[zone.rows[:, None], zone.trees]
-        return (made - weight.sum() * zone.skipped) * (zone.entries >= 0)
+        return (made - zone.weight * zone.skipped) * (zone.entries >= 0)

@@ -42,7 +42,8 @@ def generate(request: Request) -> Generated:
         files=files,
         flash=walk.flash | ({"exact votes": exact_flash} if exact else {}),
         stack=walk.stack + (exact.stack if exact else 0),
-        most_nodes_visited=walk.plan.most_nodes_visited + (exact.most_nodes_visited() if exact else 0),
+        most_nodes_visited=walk.plan.most_nodes_visited
+        + (exact.most_nodes_visited() if exact else 0),
         error_bound=job.sums.error_bound,
         used_features=job.graph.used_features,
     )

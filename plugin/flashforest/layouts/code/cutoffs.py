@@ -20,7 +20,7 @@ def cutoffs(zoning: Zoning, region: Region, shift: int) -> list[tuple[int, list[
     """
     sums, sample, zone = zoning.sums, zoning.sample, region.zone
     weight = sample.weight[zone.rows]
-    cycles = zoning.tests_left(zone)[region.calls] * _TEST_CYCLES + (weight.sum() + 1) * _CALL_CYCLES
+    cycles = zoning.tests_left(zone)[region.calls] * _TEST_CYCLES + (zone.weight + 1) * _CALL_CYCLES
     least, most = zoning.leaf_bounds(zone)
     order = np.argsort((least - most) / cycles, kind="stable")
     least_left, most_left, cycles_left = (
@@ -42,7 +42,7 @@ def cutoffs(zoning: Zoning, region: Region, shift: int) -> list[tuple[int, list[
         }
         for above, limit in limits.items():
             stopped = running & ((totals[:, place] >> shift > limit) == above)
-            saved = weight[stopped].sum() * cycles_left[place] / (weight.sum() + 1)
+            saved = weight[stopped].sum() * cycles_left[place] / (zone.weight + 1)
             # Against a later check, this one saves only the trees in between.
             saved *= min(1, 2 * (place - last[above]) / max(1, len(order) - 1 - place))
             worthwhile = saved > _CHECK_CYCLES * weight[running].sum()

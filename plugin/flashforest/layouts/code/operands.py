@@ -105,7 +105,11 @@ def features_to_rank(
         if not input_type.is_float and np.abs(keys).max() < window:
             continue
         steps, words = len(keys).bit_length(), -(-len(keys) // window)
-        cost = 5 * steps + 7 * words + byte_price * (input_type.dtype.itemsize * len(keys) + 10 * steps + 24)
+        cost = (
+            5 * steps
+            + 7 * words
+            + byte_price * (input_type.dtype.itemsize * len(keys) + 10 * steps + 24)
+        )
         if cost < uses[feature] * cycles_saved + byte_price * tests[feature] * bytes_saved:
             chosen.append(feature)
     return chosen

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -25,9 +24,8 @@ from flashforest.layouts.code.steps import (
     Step,
     Value,
 )
-from flashforest.rewrites.fixed_point import Decision, Floats, Integers
-from flashforest.rewrites.regions import Region, nan_features
-from flashforest.rewrites.sample import walk
+from flashforest.rewrites.fixed_point import Decision, Integers
+from flashforest.rewrites.regions import Region, edge_flow, leans_right, nan_features
 from flashforest.rewrites.zones import Zoning
 
 # An ending is written again, rather than shared, once the last copy is this many steps back.
@@ -65,34 +63,26 @@ class Plan:
         self.totals = [Value(Source.BLOCK, word) for word in range(digits.count)]
         self.checks_nan = bool(nan_features(self.graph, fronts))
         self._labels = 0
-        self._flow, front_uses = self._profile(fronts)
+        self._flow = edge_flow(zoning, fronts)
+        self._leans_right = leans_right(self.graph, self._flow).tolist()
         self._entries: dict[int, set[int]] = {}
         main = self._main(fronts)
         trees = [self._tree(self._entries[tree]) for tree in sorted(self._entries)]
         self.routines = [*main, *trees]
-        self.uses = self._uses(front_uses)
+        self.uses = self._uses(fronts)
         self.most_nodes_visited = max(
             sum(self._most_nodes(front) for front in fronts),
-            int(self.graph.heights[self.graph.roots[self.graph.roots >= 0]].sum()) * self.checks_nan,
+            int(self.graph.heights[self.graph.roots[self.graph.roots >= 0]].sum())
+            * self.checks_nan,
         )
 
-    def _profile(self, fronts: list[Region]) -> tuple[Floats, Counter[tuple[int, int]]]:
-        """How often a row takes each edge, and each test of a front."""
-        sample, tests = self.zoning.sample, Counter[tuple[int, int]]()
-        entries = np.full(sample.reached.shape, -1)
-        for region in (region for front in fronts for region in front):
-            entries[region.zone.rows[:, None], region.zone.trees[region.calls]] = region.entries
-            if region.sides:
-                tests[region.split] += int(sample.weight[region.zone.rows].sum())
-        return walk(self.graph, sample.ranks, sample.weight, entries)[2], tests
-
-    def _uses(self, front_uses: Counter[tuple[int, int]]) -> dict[Value, float]:
+    def _uses(self, fronts: list[Region]) -> dict[Value, float]:
         """What a register for each value is worth, in uses per row. Size counts for a little."""
         graph, rows = self.graph, float(self.zoning.sample.weight.sum())
         uses: dict[Value, float] = dict.fromkeys(self.totals, 0.0)
         through = (self._flow[::2] + self._flow[1::2]).tolist()
-        nodes = zip(graph.feature.tolist(), graph.rank.tolist(), graph.nan_left.tolist(), strict=True)
-        tests = [*zip(nodes, through, strict=True), *(((*s, False), n) for s, n in front_uses.items())]
+        tests = list(zip(graph.tests, through, strict=True))
+        tests += [((*r.split, False), r.zone.weight) for front in fronts for r in front if r.sides]
         for test, weight in tests:
             value = self.operands.branch(*test, True, "").value
             uses[value] = uses.get(value, 0.0) + weight / rows + 1 / 128
@@ -144,7 +134,6 @@ class Plan:
         return Call(f"t{entry}")
 
     def _front(self, front: Region, opening: list[Step], ending: Step) -> list[Step]:
-        weight = self.zoning.sample.weight
         # Equal parts of a front are found by number, and written once.
         numbers: dict[Hashable, int] = {}
         blocks: dict[Hashable, Block] = {}
@@ -155,9 +144,9 @@ class Plan:
             elif not region.sides:
                 block = Block((*opening, *self._work(region), ending))
             else:
-                left, right = (weight[side.zone.rows].sum() for side in region.sides)
-                likely, unlikely = (made[side] for side in region.sides[:: 1 if left >= right else -1])
-                branch = self.operands.branch(*region.split, False, bool(left >= right), "")
+                right = region.leans_right
+                likely, unlikely = made[region.sides[right]], made[region.sides[not right]]
+                branch = self.operands.branch(*region.split, False, not right, "")
                 block = Block(tuple(self._work(region)), branch, likely, unlikely)
                 if likely == unlikely and not block.steps:
                     made[region] = likely
@@ -194,16 +183,15 @@ class Plan:
             if adds and self.stops:
                 adds[-1] = adds[-1]._replace(won=f"won{adds[-1].total.place}")
             return Block((*adds, Return()), small=len(adds) <= 2)
-        # The training rows break a tie, as where the sample never gets here.
-        left = self._flow[2 * reference] + graph.left_share[reference]
-        right = self._flow[2 * reference + 1] + 1 - graph.left_share[reference]
-        children = int(graph.left[reference]), int(graph.right[reference])
-        test = int(graph.feature[reference]), int(graph.rank[reference])
-        branch = self.operands.branch(*test, bool(graph.nan_left[reference]), bool(left >= right), "")
-        return Block((), branch, *children[:: 1 if left >= right else -1])
+        right, children = self._leans_right[reference], graph.children[2 * reference :][:2].tolist()
+        branch = self.operands.branch(*graph.tests[reference], not right, "")
+        return Block((), branch, children[right], children[not right])
 
     def _laid_out(
-        self, roots: list[Hashable], block_of: Callable[[Hashable], Block], names: dict[Hashable, str]
+        self,
+        roots: list[Hashable],
+        block_of: Callable[[Hashable], Block],
+        names: dict[Hashable, str],
     ) -> list[Step]:
         """Each block after the test that most likely leads to it. `names` gives fixed labels."""
         steps: list[Step] = []
@@ -229,7 +217,10 @@ class Plan:
                 if not block.branch:
                     break
                 for child, reach in ((block.unlikely, _NEAR), (block.likely, 0)):
-                    if len(steps) - written.get(child, len(steps)) > reach and block_of(child).small:
+                    if (
+                        len(steps) - written.get(child, len(steps)) > reach
+                        and block_of(child).small
+                    ):
                         del written[child], labels[child]
                 if block.unlikely not in labels:
                     labels[block.unlikely] = self._label()

@@ -58,7 +58,9 @@ class Thumb1(InstructionSet):
         self.scratch, self.constant = home["scratch"], home["constant"]
         saved = {int(register[1:]) for register in home.values()} & set(range(4, 12))
         # An even number of words keeps the stack aligned; r3 is a harmless extra one.
-        self.saved = [f"r{number}" for number in sorted(saved | ({3} if len(saved) % 2 == 0 else set()))]
+        self.saved = [
+            f"r{number}" for number in sorted(saved | ({3} if len(saved) % 2 == 0 else set()))
+        ]
         self.stack = 4 * len(self.saved) + 4
 
     def _wide_adds(self) -> float:
@@ -168,7 +170,10 @@ class Thumb1(InstructionSet):
         # Far jumps add to the program counter, since `bl` would lose a tree's return address.
         far = f"ldr {self.scratch}, 2f; 1: add pc, {self.scratch}; .balign 4; 2: .word {label}-1b-4"
         if not condition:
-            forms = [(2040, Line(f"b {label}", 2, ends=True)), (_ANYWHERE, Line(far, 10, ends=True))]
+            forms = [
+                (2040, Line(f"b {label}", 2, ends=True)),
+                (_ANYWHERE, Line(far, 10, ends=True)),
+            ]
             return Leap(target, forms)
         skip = f"b{_OPPOSITE[condition]} 3f"
         forms = [

@@ -106,7 +106,9 @@ class Walk:
         values = {"job": self.job, "walk": self, "symbol": f"{self.job.name}_{self.function}_walk"}
         files = {
             f"{stem}.c": render("code/function.c.j2", **values),
-            f"{stem}-portable.c": render("code/portable.c.j2", **values, bodies=statements(self.plan)),
+            f"{stem}-portable.c": render(
+                "code/portable.c.j2", **values, bodies=statements(self.plan)
+            ),
         }
         if not self.portable:
             files[f"{stem}-walk.S"] = render("code/walk.S.j2", **values)

@@ -17,7 +17,8 @@ def generate(request: Request) -> Generated:
     paper = len(request.forest.feature) * (12 if request.forest.votes else 16)
     usual = max(paper // 2 - needed, needed // 32)
     route = Route(tables, job.allowance(needed, min(usual, needed // 4)) - Route.code_bytes(tables))
-    if job.room is not None and needed + route.flash > job.room:
+    if job.room is not None and route.roots and sum(tables.flash.values()) + route.flash > job.room:
+        tables = Tables(job)
         route = Route(tables, 0)
     files = tree_files(tables) | function_file(tables, "predict", route)
     if job.classifies:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-
 import numpy as np
 
 from flashforest.input_type import InputType
+from flashforest.layouts.packed.stream import Node
 from flashforest.rewrites.fixed_point import Integers, Sums
 from flashforest.rewrites.graph import Graph
 
 #: The thresholds that one byte of rank can tell apart.
 WINDOW = 255
+#: The NaNs of one sign. Shifting every key this far wraps them round to join the others.
+NAN_KEYS = 0x7FFFFF
 
 
 def bytes_for(bits: int) -> int:
@@ -27,39 +26,56 @@ def headed(value: int, size: int, leaf: bool) -> bytes:
 
 
 class Tests:
-    """The part of a node that says what to compare: a selector, and the least value to go right.
+    """The part of a node that says what to compare: a selector, and the least value that jumps.
 
-    Ranked, the selector picks a byte that the kernel has worked out for this input. Otherwise it
-    picks the feature. Where any NaN goes left, its lowest bit says which way this test sends it.
+    A node either falls through to the next record or jumps. Ranked, the selector picks a byte that
+    the kernel has worked out for this input; each rank comes ascending and descending, so that
+    either child can come next. Otherwise it picks the feature, the left child comes next, and
+    where any NaN goes left the selector's lowest bit says whether this test sends it there.
     """
 
     def __init__(self, graph: Graph, input_type: InputType, ranked: bool) -> None:
         self.graph, self.input, self.ranked = graph, input_type, ranked
-        self.ways = 2 if graph.nan_left_features else 1
+        self.nan_varies = bool(graph.nan_left_features)
+        self.ways = 2 if ranked or self.nan_varies else 1
         windows = [-(-len(keys) // WINDOW) if ranked else 1 for keys in graph.keys]
-        self.first = np.cumsum([0, *windows])
-        self.selectors = int(self.first[-1]) * self.ways
+        self.first: list[int] = np.cumsum([0, *windows]).tolist()
+        self.selectors = self.first[-1] * self.ways
         self.selector_bytes = bytes_for((self.selectors - 1).bit_length() + 1)
         self.least_bytes = 1 if ranked else input_type.dtype.itemsize
         self.size = self.selector_bytes + self.least_bytes
-        #: A test that always goes right, which makes a node a jump.
+        self.bytewise = self.size == 2 and (ranked or input_type is InputType.UINT8)
+        #: A test that always jumps.
         self.always = bytes(self.size)
         self.lowest = -(2**31) if input_type.is_float else int(np.iinfo(input_type.dtype).min)
 
-    def encoded(self, feature: int, rank: int, nan_left: bool) -> bytes:
-        if self.ranked:
-            window, last_left = divmod(rank, WINDOW)
-        else:
-            window, last_left = 0, int(self.graph.keys[feature][rank]) - self.lowest
-        selector = (int(self.first[feature]) + window) * self.ways + nan_left
-        least = (last_left + 1).to_bytes(self.least_bytes, "little")
-        return headed(selector, self.selector_bytes, leaf=False) + least
+    def node(self, test: tuple[int, int, bool], left: int, right: int, leans_right: bool) -> Node:
+        """The node with its likelier child next, as far as that can be chosen."""
+        feature, rank, nan_left = test
+        if not self.ranked:
+            least = int(self.graph.keys[feature][rank]) - self.lowest + 1
+            least += self.input.is_float * (NAN_KEYS if nan_left else -NAN_KEYS)
+            return Node(self._body(feature * self.ways + nan_left, least), left, right)
+        window, last_left = divmod(rank, WINDOW)
+        selector = 2 * (self.first[feature] + window)
+        upward = Node(self._body(selector, last_left + 1), left, right)
+        downward = Node(self._body(selector + 1, WINDOW - last_left), right, left)
+        if self.nan_varies:
+            # NaN ranks lowest in both orders, so its side must come next. Libraries send it the
+            # commoner way unless they have learnt otherwise.
+            return upward if nan_left else downward
+        likely, unlikely = (downward, upward) if leans_right else (upward, downward)
+        return likely._replace(swapped=unlikely.test)
+
+    def _body(self, selector: int, least: int) -> bytes:
+        first = headed(selector, self.selector_bytes, leaf=False)
+        return first + least.to_bytes(self.least_bytes, "little")
 
     @property
     def table_bytes(self) -> int:
         """What ranking needs: every threshold, and a count and a number for each feature."""
         keys = sum(map(len, self.graph.keys))
-        return self.ranked * (keys * self.input.dtype.itemsize + 4 * len(self.graph.used_features))
+        return self.ranked * (keys + 2 * len(self.graph.used_features)) * self.input.dtype.itemsize
 
 
 class Leaves:
@@ -104,80 +120,3 @@ class Leaves:
             word = int(self.item_total[item]) << self.value_bits | value
             record += word.to_bytes(self.item_bytes, "little")
         return record
-
-
-@dataclass(frozen=True)
-class Stream:
-    """Records in which a node's left child comes next, and its right child `step` units on."""
-
-    data: bytes
-    step_bytes: int
-    unit: int
-    #: Where each reference starts. No record starts at 0, which ends a list of them.
-    place: dict[int, int]
-    jumps: frozenset[int]
-
-
-def stream(
-    roots: Sequence[int],
-    nodes: Sequence[tuple[bytes, int, int]],
-    leaf_record: Callable[[int], bytes],
-    always: bytes,
-) -> Stream:
-    """Lay out trees of `(test, left, right)` nodes with the narrowest steps that reach."""
-    order = _backwards(roots, nodes, always)
-    tests = [isinstance(record, tuple) for _, record in order]
-    bodies = [record[0] if isinstance(record, tuple) else leaf_record(~reference)
-              for reference, record in order]  # fmt: skip
-    targets = np.array([r[1] if isinstance(r, tuple) else i for i, (_, r) in enumerate(order)])
-    plain = np.array([len(body) for body in bodies])
-    for step_bytes in (1, 2, 3, 4):
-        sizes = plain + np.array(tests) * step_bytes
-        # Distances from the end, since the records were listed last first.
-        behind = np.cumsum(sizes)
-        steps = behind - behind[targets]
-        unit = 1 if steps.max() < 256**step_bytes else math.gcd(*set(sizes.tolist()))
-        if steps.max() // unit < 256**step_bytes:
-            break
-    records = [
-        body + (step // unit).to_bytes(step_bytes, "little") if test else body
-        for body, test, step in zip(bodies, tests, steps.tolist(), strict=True)
-    ]
-    starts = (1 + behind[-1] - behind).tolist()
-    place = {
-        reference: start
-        for (reference, record), start in zip(order, starts, strict=True)
-        if not (isinstance(record, tuple) and record[0] is always)
-    }
-    jumps = frozenset(r for r, record in order if isinstance(record, tuple) and record[0] is always)
-    return Stream(b"\0" + b"".join(reversed(records)), step_bytes, unit, place, jumps)
-
-
-def _backwards(
-    roots: Sequence[int], nodes: Sequence[tuple[bytes, int, int]], always: bytes
-) -> list[tuple[int, tuple[bytes, int] | None]]:
-    """Each record, last first: its reference and, for a node, its test and its target's place."""
-    order: list[tuple[int, tuple[bytes, int] | None]] = []
-    for root in reversed(roots):
-        placed: dict[int, int] = {}
-        # Each task is a reference, whether it must come next, and whether its children are done.
-        tasks = [(root, False, False)]
-        while tasks:
-            reference, next_, ready = tasks.pop()
-            if reference in placed and not ready:
-                if not next_ or placed[reference] == len(order) - 1:
-                    continue
-                if reference >= 0:
-                    order.append((reference, (always, placed[reference])))
-                    continue
-            if reference < 0:
-                order.append((reference, None))
-            elif ready:
-                test, _, right = nodes[reference]
-                order.append((reference, (test, placed[right])))
-            else:
-                _, left, right = nodes[reference]
-                tasks += [(reference, False, True), (left, True, False), (right, False, False)]
-                continue
-            placed[reference] = len(order) - 1
-    return order

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flashforest.layouts.job import Job
-from flashforest.layouts.packed.records import Leaves, Stream, Tests, bytes_for, headed, stream
+from flashforest.layouts.packed.records import Leaves, Tests, bytes_for, headed
+from flashforest.layouts.packed.stream import Node, Stream, stream
 from flashforest.rewrites.fixed_point import Decision
-from flashforest.rewrites.regions import Prices, Region, fronts, nan_features
+from flashforest.rewrites.regions import (
+    Prices,
+    Region,
+    edge_flow,
+    fronts,
+    leans_right,
+    nan_features,
+)
 from flashforest.rewrites.sample import sample
 from flashforest.rewrites.zones import Zoning
 
 _RANKING_CODE_BYTES = 150
 # A region's known votes take a word for each class.
 _MOST_FOLDED_CLASSES = 16
-_SAMPLE_ROWS = 600
-_GROUP_SIZE = 17
+_SAMPLE_ROWS = 1000
+_GROUP_SIZE = 16
 
 
 def word_bytes(largest: int) -> int:
@@ -36,29 +44,44 @@ class Tables:
         budget = job.request.stack_budget
         fits = budget is None or self._stack(ranked) <= budget
         self.tests = ranked if saving > _RANKING_CODE_BYTES and fits else direct
-        tests = zip(graph.feature.tolist(), graph.rank.tolist(), graph.nan_left.tolist(), strict=True)
-        encoded = [self.tests.encoded(*test) for test in tests]
-        nodes = list(zip(encoded, graph.left.tolist(), graph.right.tolist(), strict=True))
+        self.arrange(leans_right(graph, np.zeros(2 * len(graph))))
+
+    def arrange(self, leans: NDArray[np.bool_]) -> None:
+        """Lay out the trees with the likelier child of each node next, where that is free."""
+        graph, records = self.job.graph, self.leaves.records
+        columns = graph.tests, graph.left.tolist(), graph.right.tolist(), leans.tolist()
+        nodes = [self.tests.node(*node) for node in zip(*columns, strict=True)]
         roots = graph.roots.tolist()
-        self.trees = stream(roots, nodes, self.leaves.records.__getitem__, self.tests.always)
-        self.roots = [*(self.trees.place[root] for root in roots), 0]
-        self.entry_bytes = word_bytes(max(len(self.trees.data), len(roots) + 1))
+        self.trees = stream(roots, nodes, records.__getitem__, self.tests.always)
+        self.roots = [*(self.trees.place[root] for root in roots), 0, 0]
+        self.entry_bytes = 2 if max(len(self.trees.data), len(roots)) < 2**16 else 4
 
     @property
     def keys(self) -> list[int]:
-        keys: list[int] = np.concatenate(self.job.graph.keys).tolist()
+        """For each feature that is used: its number, a count, and that many thresholds."""
+        graph = self.job.graph
+        words = [[used, len(graph.keys[used]), *graph.keys[used]] for used in graph.used_features]
+        dtype = np.int32 if self.job.request.input.is_float else self.job.request.input.dtype
+        keys: list[int] = np.concatenate(words).astype(dtype).tolist()
         return keys
 
     @property
-    def ranked_features(self) -> list[int]:
-        """Each used feature's number, then how many thresholds it has."""
-        graph = self.job.graph
-        return [word for used in graph.used_features for word in (used, len(graph.keys[used]))]
+    def adds_whole_heads(self) -> bool:
+        """Whether a leaf is added just as it is stored, since `starts` allows for the excess."""
+        return self.job.sums.count == 1 and not self.job.sums.unit
+
+    @property
+    def starts(self) -> list[int]:
+        sums, leaves = self.job.sums, self.leaves
+        excess = self.adds_whole_heads * (2 ** (8 * leaves.head_bytes - 1) - leaves.lowest)
+        half = 2 ** (sums.bits - 1)
+        starts = [start - excess * len(self.job.graph.roots) for start in sums.start.tolist()]
+        return [(start + half) % (2 * half) - half for start in starts]
 
     @property
     def flash(self) -> dict[str, int]:
         sums, leaves = self.job.sums, self.leaves
-        code = 330 + _RANKING_CODE_BYTES * self.tests.ranked + 70 * bool(leaves.count_bits)
+        code = 220 + _RANKING_CODE_BYTES * self.tests.ranked + 70 * bool(leaves.count_bits)
         code += 14 * (self.tests.size + self.trees.step_bytes + leaves.head_bytes)
         code += 100 * (sums.bits == 64) + 90 * self.job.request.input.is_float
         starts = sums.count * sums.bits // 8 * (len(set(sums.start.tolist())) > 1)
@@ -97,46 +120,55 @@ class Route:
         self.folds = hard and sums.count <= _MOST_FOLDED_CLASSES
         prices = Prices(
             test=12, call=16, test_bytes=tables.tests.size + 2, call_bytes=entry_bytes,
-            region_bytes=2 + entry_bytes * (1 + self.folds * sums.count), answer_bytes=2,
+            region_bytes=2 + entry_bytes * (2 + self.folds * sums.count), answer_bytes=2,
             folds=self.folds, hoists=False,
         )  # fmt: skip
         self.answers = len(job.forest.labels)
         self.roots: list[Region] = []
+        # A list word must be able to hold the start of any front.
+        allowance = min(allowance, 256**entry_bytes * 3 // 4)
         if allowance > 0 and len(job.graph):
             rows = sample(job.graph, job.request.rows, _SAMPLE_ROWS)
             zoning = Zoning(job.graph, sums, rows, decides=True)
             group = len(job.graph.roots) if zoning.decides else _GROUP_SIZE
             splits = 3 * allowance // (min(group, 40) * entry_bytes + 8) // 2
             self.roots = fronts(zoning, prices, allowance, min(splits + 8, 2000), _GROUP_SIZE)
+            tables.arrange(leans_right(job.graph, edge_flow(zoning, self.roots)))
         if not any(root.sides or root.zone.answer is not None for root in self.roots):
             self.roots = []
         self.nan_features = nan_features(job.graph, self.roots)
-        self.lists: list[int] = []
-        self._list_places: dict[tuple[int, ...], int] = {}
-        self._nodes: dict[tuple[bytes, int, int], int] = {}
-        self._references = [self._front(root) for root in self.roots]
-        self.leaf_bytes = bytes_for((self.answers + len(self.lists)).bit_length() + 1)
+        self._nodes: dict[Node, int] = {}
+        #: Each distinct list, with the number of the front that it belongs to, and its place.
+        self._lists: dict[tuple[int, tuple[int, ...]], int] = {}
+        self.list_words = 0
+        self._references = [self._front(*numbered) for numbered in enumerate(self.roots)]
+        self.leaf_bytes = bytes_for((self.answers + self.list_words).bit_length() + 1)
 
-    def _front(self, root: Region) -> int:
+    def _front(self, number: int, root: Region) -> int:
         made: dict[Region, int] = {}
         for region in reversed(list(root)):
             if not region.sides:
-                made[region] = ~self._leaf(region)
+                made[region] = ~self._leaf(number, region)
                 continue
             left, right = (made[side] for side in region.sides)
-            node = (self.tables.tests.encoded(*region.split, False), left, right)
+            # No NaN gets here unless it goes right, so either way may stand for the likelier side.
+            nan_left = self.tables.tests.nan_varies and not region.leans_right
+            nan_left &= region.split[0] in self.tables.job.graph.nan_left_features
+            node = self.tables.tests.node(
+                (*region.split, nan_left), left, right, region.leans_right
+            )
             made[region] = left if left == right else self._nodes.setdefault(node, len(self._nodes))
         return made[root]
 
-    def _leaf(self, region: Region) -> int:
+    def _leaf(self, number: int, region: Region) -> int:
         if region.zone.answer is not None:
             return region.zone.answer
         votes = self.tables.job.sums.leaves[region.known].sum(axis=0).tolist() if self.folds else []
         words = (*votes, *(self.tables.trees.place[entry] for entry in region.entries), 0)
-        if words not in self._list_places:
-            self._list_places[words] = len(self.lists)
-            self.lists += words
-        return self.answers + self._list_places[words]
+        if (number, words) not in self._lists:
+            self._lists[number, words] = self.list_words
+            self.list_words += len(words) + (len(self.roots) > 1)
+        return self.answers + self._lists[number, words]
 
     @cached_property
     def fronts(self) -> Stream:
@@ -146,20 +178,29 @@ class Route:
         return stream(self._references, list(self._nodes), record, self.tables.tests.always)
 
     @property
-    def starts(self) -> Sequence[int]:
-        return [*(self.fronts.place[reference] for reference in self._references), 0]
+    def starts(self) -> list[int]:
+        """Where each front starts, in bytes from the start of the lists; then 0."""
+        lists = max(1, self.list_words) * self.tables.entry_bytes
+        return [*(lists + self.fronts.place[reference] for reference in self._references), 0]
+
+    @property
+    def lists(self) -> list[int]:
+        """The lists. Where there are several fronts, each is followed by the start of the next."""
+        starts, chained = self.starts, len(self.roots) > 1
+        lists = ((*words, *[starts[number + 1]] * chained) for number, words in self._lists)
+        return [word for words in lists for word in words] or [0]
 
     @property
     def flash(self) -> int:
         if not self.roots:
             return 0
-        words = (len(self.lists) + 1) * self.tables.entry_bytes
-        return self.code_bytes(self.tables) + len(self.fronts.data) + words + 4 * len(self.starts)
+        words = (self.list_words + 2) * self.tables.entry_bytes
+        return self.code_bytes(self.tables) + len(self.fronts.data) + words
 
     @staticmethod
     def code_bytes(tables: Tables) -> int:
         nan_scan = 70 + 2 * min(len(tables.job.graph.nan_left_features), 2000)
-        return 110 + 16 * tables.tests.size + nan_scan * (tables.tests.ways - 1)
+        return 110 + 16 * tables.tests.size + nan_scan * tables.tests.nan_varies
 
     @property
     def most_nodes_visited(self) -> int:

@@ -1,0 +1,143 @@
+"""Puts trees' records in order, so that steps between them are short. Enter at `stream`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+_BYTE_STEP = 255
+
+
+class Node(NamedTuple):
+    test: bytes
+    #: The child whose record comes next, and the child that the test jumps to.
+    near: int
+    far: int
+    #: The test that does the same with the children the other way round, if there is one.
+    swapped: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Stream:
+    data: bytes
+    step_bytes: int
+    #: The bytes in one unit of a step.
+    unit: int
+    #: Where each reference starts. No record starts at 0, which ends a list of them.
+    place: dict[int, int]
+    #: The references that some parent reaches through an extra node that always jumps.
+    jumps: set[int]
+
+
+def stream(
+    roots: Sequence[int], nodes: Sequence[Node], leaf_record: Callable[[int], bytes], always: bytes
+) -> Stream:
+    """Lay out trees whose children are numbered before their parents. `always` always jumps."""
+    writer = _Writer(nodes, leaf_record, always)
+    writer.short = all(writer.size(root) < writer.large for root in roots)
+    for root in reversed(roots):
+        writer.write_tree(root)
+    targets, is_node = np.array(writer.targets), np.array(writer.targets) >= 0
+    plain = np.array([len(body) for body in writer.bodies])
+    for step_bytes in (1, 2, 3, 4):
+        sizes = plain + is_node * step_bytes
+        behind = np.cumsum(sizes)
+        steps = (behind - behind[targets]) * is_node
+        unit = 1 if steps.max() < 256**step_bytes else math.gcd(*set(sizes.tolist()))
+        if steps.max() // unit < 256**step_bytes:
+            break
+    records = [
+        body + (step // unit).to_bytes(step_bytes, "little") if step else body
+        for body, step in zip(writer.bodies, steps.tolist(), strict=True)
+    ]
+    starts = (1 + behind[-1] - behind).tolist()
+    place = {reference: starts[number] for reference, number in writer.written.items()}
+    return Stream(b"\0" + b"".join(reversed(records)), step_bytes, unit, place, writer.jumps)
+
+
+class _Writer:
+    """Lists records last first, so that every jump's target is known when it is written."""
+
+    def __init__(
+        self, nodes: Sequence[Node], leaf_record: Callable[[int], bytes], always: bytes
+    ) -> None:
+        self.nodes, self.leaf_record, self.always = list(nodes), leaf_record, always
+        self.node_bytes = len(always) + 1
+        #: What a one-byte step can pass over, and the size of a tree that may need longer ones.
+        self.reach = _BYTE_STEP - self.node_bytes
+        self.large = 2 * self.reach
+        self.short = False
+        self.bodies: list[bytes] = []
+        self.targets: list[int] = []
+        self.ends = [0]
+        self.written: dict[int, int] = {}
+        self.jumps: set[int] = set()
+        # Upper bounds, which allow for a jump in place of each small child and each detour.
+        self.sizes: list[int] = []
+        for node in nodes:
+            near, far = self.size(node.near), self.size(node.far)
+            detour = self.node_bytes * (near > self.reach)
+            self.sizes.append(min(self.large, self.node_bytes + near + far + detour))
+
+    def size(self, reference: int) -> int:
+        return self.sizes[reference] if reference >= 0 else len(self.leaf_record(~reference))
+
+    def write_tree(self, root: int) -> None:
+        # Trees share no records, which keeps steps short.
+        first = len(self.bodies)
+        tasks: list[tuple[Callable[[int, int], None], int, int]] = []
+
+        def recent(reference: int, slack: int) -> bool:
+            """Whether it is written in this tree, with `slack` bytes of a step's reach to spare."""
+            number = self.written.get(reference, -1)
+            gap = self.ends[-1] - self.ends[number + 1]
+            return number >= first and not (self.short and gap + slack > self.reach)
+
+        def somewhere(reference: int, slack: int) -> None:
+            if not recent(reference, slack):
+                anew(reference)
+
+        def next_(reference: int, _: int) -> None:
+            if not recent(reference, 0) or self.written[reference] < len(self.bodies) - 1:
+                if reference >= 0 and recent(reference, 0):
+                    jump(reference, 0)
+                else:
+                    anew(reference)
+
+        def jump(reference: int, _: int) -> None:
+            self.jumps.add(reference)
+            self._append(self.always, self.written[reference])
+
+        def node(reference: int, _: int) -> None:
+            self._append(self.nodes[reference].test, self.written[self.nodes[reference].far])
+            self.written[reference] = len(self.bodies) - 1
+
+        def anew(reference: int) -> None:
+            if reference < 0:
+                self._append(self.leaf_record(~reference), -1)
+                self.written[reference] = len(self.bodies) - 1
+                return
+            _, near, far, swapped = self.nodes[reference]
+            tasks.append((node, reference, 0))
+            if self.short and self.size(near) > self.reach:
+                if not swapped:
+                    # The large child goes behind the small one, and a jump leads to it.
+                    tasks.extend([(jump, near, 0), (next_, far, 0), (next_, near, 0)])
+                    return
+                near, far = far, near
+                self.nodes[reference] = Node(swapped, near, far)
+            tasks.extend([(next_, near, 0), (somewhere, far, self.size(near))])
+
+        anew(root)
+        while tasks:
+            task, reference, slack = tasks.pop()
+            task(reference, slack)
+
+    def _append(self, body: bytes, target: int) -> None:
+        self.bodies.append(body)
+        self.targets.append(target)
+        self.ends.append(self.ends[-1] + len(body) + (target >= 0))
