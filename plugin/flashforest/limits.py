@@ -20,3 +20,6 @@ MAX_LEAF_VALUES = 100_000_000
 MAX_PICKLE_STEPS = 10_000_000
 #: Vectors, lists and strings in an .rds file.
 MAX_R_OBJECTS = 3_000_000
+
+#: Rows to train on. Their numbers, and the sum of their bootstrap weights, take 32 bits.
+MAX_TRAINING_ROWS = 2_000_000_000
