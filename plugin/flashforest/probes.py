@@ -33,7 +33,7 @@ def probe_rows(
     random = np.random.default_rng(seed)
     edges = edge_values(input_type)
     parts = [np.repeat(edges[:, None], len(forest.feature_names), axis=1)]
-    nodes = random.permutation(len(forest.feature))[: max(1, (count - len(edges)) // 4)]
+    nodes = random.permutation(len(forest.feature))[: probed_nodes(forest, input_type, count)]
     if len(nodes):
         rows = rows_reaching(forest, input_type, nodes, random)
         keys = _threshold_keys(forest, input_type)[nodes]
@@ -46,6 +46,11 @@ def probe_rows(
             rows[np.arange(len(nodes)), forest.feature[nodes]] = values
             parts.append(rows.copy())
     return np.concatenate(parts)
+
+
+def probed_nodes(forest: Forest, input_type: InputType, count: int) -> int:
+    """How many nodes `probe_rows` aims at."""
+    return min(len(forest.feature), max(1, (count - len(edge_values(input_type))) // 4))
 
 
 def edge_values(input_type: InputType) -> NDArray[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from flashforest.device.image import Image
 from flashforest.device.stack import stack_bound
 from flashforest.device.toolchain import Compiler
 from flashforest.device.trial import Result, Trial, execute, prepare
 from flashforest.errors import FlashforestError
 from flashforest.exactness import Verdict, judge
-from flashforest.generation import generate_files
-from flashforest.oracles import open_oracle
+from flashforest.generation import fingerprint, generate_files
+from flashforest.oracles import Oracle, open_oracle
 from flashforest.output_folder import update_folder
 from flashforest.probes import probe_rows
 from flashforest.project import Model
@@ -27,11 +29,11 @@ class Verification:
     model: Model
     data_rows: int
     result: Result
-    #: These two are set if the firmware finished.
-    oracle: str = ""
+    oracle: str
+    #: None if the firmware did not finish.
     verdict: Verdict | None = None
-    #: Of `predict` linked alone; None on the host.
-    flash: int | None = None
+    #: `predict` linked alone, and the most stack that it can take. None on the host.
+    image: Image | None = None
     stack_bound: int | None = None
 
     @property
@@ -51,35 +53,62 @@ def verify_models(
 
     The code is generated afresh, unless `generated` is a folder that `build` wrote.
     """
-    inputs, trials = [], []
-    for number, model in enumerate(models):
-        request = model.request
-        typical = [] if request.rows is None else [request.rows]
-        rows = np.concatenate([*typical, probe_rows(request.forest, request.input, probes)])
-        folder = generated or work / f"{number}-source"
-        if generated is None:
-            update_folder(folder, generate_files([model]).files)
-        try:
-            timed = sum(map(len, typical))
-            trials.append(prepare(compiler, request, folder, rows, work / str(number), timed))
-        except FlashforestError as error:
-            raise model.entry.error(str(error)) from None
-        inputs.append(rows)
-    results = execute(compiler.board, trials, seconds)
-    return list(map(_judged, models, inputs, trials, results))
+    inputs = [_rows(model, probes) for model in models]
+    trials = [
+        _trial(model, rows, compiler, work / model.request.name, generated)
+        for model, rows in zip(models, inputs, strict=True)
+    ]
+    # A training library takes about as long to import as Renode does to start.
+    with ThreadPoolExecutor(1) as pool:
+        oracles = pool.map(lambda model: open_oracle(model.source, model.original), models)
+        results = execute(compiler.board, trials, seconds)
+        return list(map(_judged, models, inputs, trials, results, oracles))
 
 
-def _judged(model: Model, rows: NDArray[Any], trial: Trial, result: Result) -> Verification:
+def _rows(model: Model, probes: int) -> NDArray[Any]:
     request = model.request
-    data_rows = 0 if request.rows is None else len(request.rows)
+    aimed = probe_rows(request.forest, request.input, probes)
+    return aimed if request.rows is None else np.concatenate([request.rows, aimed])
+
+
+def _data_rows(model: Model) -> int:
+    return 0 if model.request.rows is None else len(model.request.rows)
+
+
+def _trial(
+    model: Model, rows: NDArray[Any], compiler: Compiler, work: Path, generated: Path | None
+) -> Trial:
+    if generated is None:
+        generated = work / "source"
+        update_folder(generated, generate_files([model]).files)
+    else:
+        _check_is_current(model, generated)
+    try:
+        return prepare(compiler, model.request, generated, rows, work, _data_rows(model))
+    except FlashforestError as error:
+        raise model.entry.error(str(error)) from None
+
+
+def _check_is_current(model: Model, generated: Path) -> None:
+    """Another model's code would be called with the wrong arguments."""
+    header = generated / f"{model.request.name}.h"
+    if f"0x{fingerprint(model.request):08X}".encode() not in header.read_bytes():
+        raise FlashforestError(
+            f"{header}: its fingerprint is not that of the manifest's model; run `build` again"
+        )
+
+
+def _judged(
+    model: Model, rows: NDArray[Any], trial: Trial, result: Result, oracle: Oracle
+) -> Verification:
+    request = model.request
+    checked = Verification(model, _data_rows(model), result, oracle.description)
     if result.answers is None:
-        return Verification(model, data_rows, result)
-    oracle = open_oracle(model.source, model.original)
+        return checked
     in_source_order = rows[:, model.source_order]
     verdict = judge(model.original, in_source_order, result.answers, oracle, request.tolerance)
-    flash = stack = None
-    if trial.bare:
-        flash = trial.bare.flash
-        stack = stack_bound(trial.bare, trial.calls[0].function, request.board.instruction_set)
-    verdict = replace(verdict, rows=rows)
-    return Verification(model, data_rows, result, oracle.description, verdict, flash, stack)
+    checked = replace(checked, verdict=replace(verdict, rows=rows))
+    if trial.bare is None:
+        return checked
+    bound = stack_bound(trial.bare, trial.calls[0].function, request.board.instruction_set)
+    return replace(checked, image=trial.bare, stack_bound=bound)

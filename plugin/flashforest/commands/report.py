@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,9 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rows",
         type=int,
-        default=50,
         metavar="N",
-        help="how many rows of data, and how many probes, to model the cycles over (default: %(default)s)",
+        help="how many rows of data, and how many probes, to model the cycles over "
+        "(default: 50 for 100 trees, fewer for more)",
     )
     parser.add_argument(
         "--jobs",
@@ -56,9 +55,10 @@ def run(options: argparse.Namespace) -> int:
     from flashforest.reporting.measure import measure_models
     from flashforest.reporting.page import report_page
     from flashforest.reporting.table import report_text
+    from flashforest.reporting.terminal import show
 
     for name, most in (("rows", 1_000_000), ("jobs", 61)):  # Windows waits on 61 at most.
-        if not 1 <= getattr(options, name) <= most:
+        if (value := getattr(options, name)) is not None and not 1 <= value <= most:
             raise FlashforestError(f"--{name} must be from 1 to {most:,}")
     if board := chosen_board(options):
         boards = [board]
@@ -76,9 +76,7 @@ def run(options: argparse.Namespace) -> int:
     if options.html:
         with atomic_write(options.html) as file:
             file.write(report_page(report).encode(errors="backslashreplace"))
-    text = json.dumps(asdict(report), indent=2) + "\n" if options.json else report_text(report)
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), end="")
+    show(json.dumps(asdict(report), indent=2) if options.json else report_text(report))
     failures = [
         f"{model.name} on {cell.board}: {cell.status}"
         for model in report.models

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--probes",
         type=int,
-        default=6000,
+        default=20_000,
         metavar="N",
         help="about how many rows to aim at thresholds; 4 for each node cover them all "
         "(default: %(default)s)",
@@ -37,6 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         metavar="DIR",
         help="check this output of `build`, rather than generating afresh",
+    )
+    parser.add_argument(
+        "--keep",
+        type=Path,
+        metavar="DIR",
+        help="leave each model's sources and firmware in this folder, which must be new or empty",
     )
     parser.add_argument(
         "--time-limit",
@@ -52,6 +58,7 @@ def run(options: argparse.Namespace) -> int:
     from flashforest.boards import board_names
     from flashforest.device.renode import find_renode
     from flashforest.project import load_models
+    from flashforest.reporting.terminal import show
     from flashforest.verification import verify_models
 
     board = chosen_board(options)
@@ -61,31 +68,35 @@ def run(options: argparse.Namespace) -> int:
         raise FlashforestError(f"--probes must be from 0 to {_MOST_PROBES:,}")
     if not 0 < options.time_limit <= _MOST_SECONDS:
         raise FlashforestError(f"--time-limit must be above 0 and at most {_MOST_SECONDS:,}")
+    if options.keep and options.keep.exists() and any(options.keep.iterdir()):
+        raise FlashforestError(f"{options.keep}: is not empty; name a new folder for --keep")
     models = load_models(options.manifest, board)
     compiler = chosen_compiler(options, board)
     if board.toolchain:
         find_renode()
-    with tempfile.TemporaryDirectory(prefix="flashforest-") as work:
+    with tempfile.TemporaryDirectory(prefix="flashforest-") as scratch:
+        work = options.keep or Path(scratch)
         checked = verify_models(
-            models, compiler, Path(work), options.probes, options.time_limit, options.generated
+            models, compiler, work, options.probes, options.time_limit, options.generated
         )
 
     place = "in Renode" if board.toolchain else "on this computer"
     for each in checked:
         model, word = each.model, "passed" if each.passed else "FAILED"
-        print(
-            f"{model.request.name}: {word} "
-            f"({model.layout}, {board.name} {place}, {compiler.description})"
-        )
-        for label, text in _lines(each):
-            print(f"  {label:<14}{text}")
+        code = f"the code in {options.generated}" if options.generated else model.layout
+        heading = f"{word} ({code}, {board.name} {place}, {compiler.description})"
+        show(f"{model.request.name}: {heading}")
+        for label, text in _lines(each, options.probes):
+            show(f"  {label:<14}{text}")
     failed = [each.model.request.name for each in checked if not each.passed]
     if failed:
         print(f"flashforest: verification failed for {', '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0
 
 
-def _lines(checked: Verification) -> Iterator[tuple[str, str]]:
+def _lines(checked: Verification, probes: int) -> Iterator[tuple[str, str]]:
+    from flashforest.probes import probed_nodes
+
     verdict, result, data_rows = checked.verdict, checked.result, checked.data_rows
     if verdict is None:
         yield "error", result.failure
@@ -94,13 +105,20 @@ def _lines(checked: Verification) -> Iterator[tuple[str, str]]:
     if refused := int(verdict.refused.sum()):
         yield "", f"it refuses {refused:,} rows; they are held to flashforest's defined behaviour"
     count = len(verdict.rows)
-    yield "rows", f"{count:,} ({data_rows:,} from data, {count - data_rows:,} probes)"
+    forest, input_type = checked.model.request.forest, checked.model.request.input
+    nodes, probed = len(forest.feature), probed_nodes(forest, input_type, probes)
+    aim = f"all {nodes:,} nodes" if probed == nodes else f"{probed:,} of {nodes:,} nodes"
+    yield "rows", f"{count:,}: {data_rows:,} from data and {count - data_rows:,} probes, at {aim}"
     yield "mismatches", f"{len(verdict.mismatches):,} in {' and '.join(verdict.wrong)}"
     for row in verdict.mismatches[:_SHOWN_MISMATCHES]:
         name = f"data row {row + 1}" if row < data_rows else "a probe"
         yield "", f"{name}, {verdict.describe(row)}"
-    if result.mean_instructions is not None:
+    if image := checked.image:
         over = "the data rows" if data_rows else "the probes, as there is no data"
         yield "instructions", f"{result.mean_instructions:,.1f} per prediction, counted over {over}"
-        yield "flash", f"{checked.flash:,} bytes for predict and all that it links"
+        yield "flash", f"{image.flash:,} bytes for predict and all that it links"
+        for number, section in enumerate(sorted(image.sections, key=lambda s: -len(s.data))):
+            memory = "RAM, copied from flash" if section.kind == "ram" else "flash"
+            where = f"{section.name} at {section.address:#010x} ({memory})"
+            yield "" if number else "placement", f"{len(section.data):,} bytes in {where}"
         yield "stack", f"{result.stack:,} bytes seen, {checked.stack_bound:,} at most"

@@ -25,6 +25,7 @@ EXCHANGE_ADDRESS = 0x60000000
 TIME_LIMIT = 300.0
 
 _MISSING_EXTENSIONS = re.compile(r"_(zbkb|zca|zcb|zcmp)(?=_|$)")
+_LOG_NOISE = re.compile(r"^\s*$|^\s+at |^\(\S+\) |\[INFO\]|\.renode-root")
 _START_UP_SECONDS = 90
 _SHOWN_LOG_LINES = 12
 
@@ -89,7 +90,7 @@ def run_firmwares(board: Board, runs: Sequence[Run], seconds: float = TIME_LIMIT
         shutil.copyfile(FIRMWARE / "renode_driver.ipy", work / "driver.py")
         log = _run_renode(renode, work, _START_UP_SECONDS + seconds * len(runs))
         if not all((work / f"{number}.json").exists() for number in range(len(runs))):
-            lines = [line for line in log.splitlines() if line.strip() and "[INFO]" not in line]
+            lines = [line for line in log.splitlines() if not _LOG_NOISE.search(line)]
             shown = "\n".join(lines[-_SHOWN_LOG_LINES:])
             raise FlashforestError(f"Renode did not finish on {board.renode_platform}:\n{shown}")
         return [_outcome(run, work, number) for number, run in enumerate(runs)]
@@ -108,6 +109,11 @@ def _job(board: Board, run: Run, work: Path, number: int, seconds: float) -> dic
         "platform": board.renode_platform.removeprefix("@"),
         "uart": board.uart_name,
         "seconds": seconds,
+        "regions": [
+            (board.flash_origin, image.flash),
+            (board.ram_origin, board.ram_size),
+            (EXCHANGE_ADDRESS, len(run.memory)),
+        ],
         "memory": EXCHANGE_ADDRESS,
         "memory_size": len(run.memory),
         "loads": loads,

@@ -40,18 +40,21 @@ class Compiler:
     link_command: tuple[str, ...]
     libraries: tuple[str, ...]
 
-    def compile(self, folder: Path, work: Path, more: Iterable[Path] = ()) -> list[Path]:
-        """Compile every .c and .S of `folder`, and the sources in `more`, into `work`."""
+    def compile(
+        self, folder: Path, work: Path, more: Iterable[Path] = (), prefix: str = ""
+    ) -> list[Path]:
+        """Compile each .c and .S of `folder` that starts with `prefix`, then `more`, in `work`."""
         work.mkdir(parents=True, exist_ok=True)
-        sources = sorted(path for path in folder.iterdir() if path.suffix in (".c", ".S"))
+        sources = sorted(path for path in folder.glob(f"{prefix}*") if path.suffix in (".c", ".S"))
         return [self.compile_file(source, work, folder) for source in (*sources, *more)]
 
     def compile_file(self, source: Path, work: Path, include: Path) -> Path:
         """Compile one source into `work`, with `include` on the header path."""
         command = self.assemble_command if source.suffix == ".S" else self.compile_command
         output = (work / f"{source.name}.o").absolute()
+        headers = ("-iquote", include.absolute(), "-iquote", FIRMWARE)
         _run(
-            [*command, "-iquote", include, "-iquote", FIRMWARE, "-c", source.absolute()],
+            [*command, *headers, "-c", source.absolute()],
             output,
             f"compiling {source.name}",
         )
@@ -105,6 +108,13 @@ def find_compiler(
 
 @cache
 def _compiler(board: Board, program: str | None, flags: tuple[str, ...]) -> Compiler:
+    described = {
+        "instruction_set": board.instruction_set or None,
+        "flash.origin": board.flash_origin,
+        "ram.origin": board.ram_origin,
+    }
+    if board.toolchain and (missing := [key for key, value in described.items() if value is None]):
+        raise FlashforestError(f"to link for {board.name}, its profile needs {', '.join(missing)}")
     gcc = f"{board.toolchain}gcc"
     if program is None and not board.toolchain:
         program = next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")

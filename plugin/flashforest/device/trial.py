@@ -56,11 +56,15 @@ def prepare(
     folder: Path,
     rows: NDArray[Any],
     work: Path,
-    timed: int | None = None,
+    timed: int = 0,
 ) -> Trial:
-    """Build, in `work`, what runs the model that is generated in `folder` on `rows`."""
+    """Build, in `work`, what runs the model that is generated in `folder` on `rows`.
+
+    Instructions are counted over the first `timed` rows, or over them all if that is 0.
+    """
     assert rows.dtype == request.input.dtype
     calls, count = calls_of(request), len(rows)
+    timed = timed or count
     memory = bytearray(rows.tobytes() + bytes(-rows.nbytes % 4))
     offsets = {}
     for call in calls:
@@ -69,19 +73,19 @@ def prepare(
     on_host = not compiler.board.toolchain
     work.mkdir(parents=True, exist_ok=True)
     harness = work / "flashforest-harness.c"
-    sizes = {"count": count, "timed": timed or count, "size": len(memory), "offsets": offsets}
+    sizes = {"count": count, "timed": timed, "size": len(memory), "offsets": offsets}
     exchange = None if on_host else EXCHANGE_ADDRESS
     harness.write_text(
         render("device/harness.c.j2", request=request, calls=calls, exchange=exchange, **sizes)
     )
-    objects = compiler.compile(folder, work, [harness])
+    objects = compiler.compile(folder, work, [harness], prefix=f"{request.name}-")
     executable: Image | Path
     if on_host:
         executable, bare = compiler.link_program(objects, work / "harness.exe"), None
     else:
         executable = compiler.link_firmware(objects, work / "firmware.elf")
         bare = compiler.link(objects[:-1], [calls[0].function], work / "predict.elf")
-    return Trial(calls, count, timed or count, bytes(memory), offsets, executable, bare)
+    return Trial(calls, count, timed, bytes(memory), offsets, executable, bare)
 
 
 def execute(board: Board, trials: Sequence[Trial], seconds: float = TIME_LIMIT) -> list[Result]:

@@ -28,6 +28,8 @@ from flashforest.reporting.figures import FORMAT, Cell, FlashLatency, Latency, M
 
 #: A model estimated at this many times its board's flash is not worth compiling.
 _HOPELESS = 2
+#: Tracing takes time in step with rows times trees, so that product has a default.
+_TREE_WALKS, _FEWEST_ROWS, _MOST_ROWS = 5000, 10, 200
 
 
 @dataclass(frozen=True)
@@ -39,15 +41,16 @@ class Target:
 
 @dataclass(frozen=True)
 class _Sample:
-    rows: NDArray[Any]
-    #: Means are over this many of the first rows, and the worst is over them all.
-    typical: int
+    """Means are over `data` if there is any, and the worst is over both."""
+
+    data: NDArray[Any]
+    probes: NDArray[Any]
 
 
 def measure_models(
     models: Sequence[Model],
     targets: Sequence[Target],
-    rows: int,
+    rows: int | None,
     jobs: int,
 ) -> Report:
     """Model the cycles over `rows` probes and as many rows of data, in `jobs` processes."""
@@ -71,18 +74,19 @@ def measure_models(
     return Report(FORMAT, __version__, reports)
 
 
-def _sample(request: Request, count: int) -> _Sample:
+def _sample(request: Request, count: int | None) -> _Sample:
     """Rows spread over the data, and probes, which are made from thresholds and go anywhere."""
     forest, random = request.forest, np.random.default_rng(0)
+    count = count or min(max(_TREE_WALKS // len(forest.roots), _FEWEST_ROWS), _MOST_ROWS)
     probes = np.zeros((1, len(forest.feature_names)), request.input.dtype)
     if len(forest.feature):
         nodes = random.integers(len(forest.feature), size=count)
         probes = rows_reaching(forest, request.input, nodes, random)
     if request.rows is None:
-        return _Sample(probes, len(probes))
+        return _Sample(probes[:0], probes)
     spread = np.linspace(0, len(request.rows) - 1, min(count, len(request.rows)))
     # A layout is tuned to the data, so its slowest inputs lie elsewhere.
-    return _Sample(np.concatenate([request.rows[spread.astype(np.intp)], probes]), len(spread))
+    return _Sample(request.rows[spread.astype(np.intp)], probes)
 
 
 def _model_report(model: Model, sample: _Sample, cells: list[Cell]) -> ModelReport:
@@ -98,8 +102,8 @@ def _model_report(model: Model, sample: _Sample, cells: list[Cell]) -> ModelRepo
         features=list(forest.feature_names),
         flash_budget=request.flash_budget,
         stack_budget=request.stack_budget,
-        data_rows=0 if request.rows is None else sample.typical,
-        probe_rows=len(sample.rows) - (0 if request.rows is None else sample.typical),
+        data_rows=len(sample.data),
+        probe_rows=len(sample.probes),
         results=cells,
     )
 
@@ -169,22 +173,28 @@ def _model_cycles(cell: Cell, request: Request, image: Image, sample: _Sample) -
     from flashforest.device.emulator import measure
 
     board, call = request.board, calls_of(request)[0]
-    run = measure(image.path, board, call.function, sample.rows, call.dtype, call.outputs)
-    typical = slice(sample.typical)
+    # Apart, so that probes do not drive what typical rows need out of the modelled cache.
+    runs = [
+        measure(image.path, board, call.function, rows, call.dtype, call.outputs)
+        for rows in (sample.data, sample.probes)
+        if len(rows)
+    ]
 
-    def latency(cycles: NDArray[np.int64]) -> Latency:
-        mean, worst = float(cycles[typical].mean()), int(cycles.max())
+    def latency(cycles: list[NDArray[np.int64]]) -> Latency:
+        mean, worst = float(cycles[0].mean()), max(int(each.max()) for each in cycles)
         times = [
             round(1e6 * n / board.clock_hz, 3) if board.clock_hz else None for n in (mean, worst)
         ]
         return Latency(round(mean, 1), worst, *times)
 
-    cell.mean_instructions = round(float(run.instructions[typical].mean()), 1)
-    cell.memory_share = round(
-        float(run.memory_cycles[typical].sum() / run.cycles[typical].sum()), 4
-    )
-    cell.zero_wait = latency(run.cycles)
+    cell.mean_instructions = round(float(runs[0].instructions.mean()), 1)
+    cell.memory_share = round(runs[0].memory_share, 4)
+    cell.zero_wait = latency([run.cycles for run in runs])
     cell.with_flash = [
-        FlashLatency(name, latency(warm), latency(run.cold_cycles[name]))
-        for name, warm in run.warm_cycles.items()
+        FlashLatency(
+            name,
+            warm=latency([run.warm_cycles[name] for run in runs]),
+            cold=latency([run.cold_cycles[name] for run in runs]),
+        )
+        for name in runs[0].warm_cycles
     ]

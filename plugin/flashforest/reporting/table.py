@@ -46,7 +46,7 @@ def report_text(report: Report) -> str:
         ]
         notes = [_wrapped(f"{label}: {text}") for label, text in remarks(model)]
         parts += [_wrapped(f"{model.name}: {summary(model)}"), "\n".join(lines), "\n".join(notes)]
-    return "\n\n".join([*parts, textwrap.fill(LEGEND, _WIDTH)]) + "\n"
+    return "\n\n".join([*parts, textwrap.fill(LEGEND, _WIDTH)])
 
 
 def summary(model: ModelReport) -> str:
