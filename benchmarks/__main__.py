@@ -26,7 +26,7 @@ ROWS = 200
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Returns 1 if one of our layouts failed or gave a wrong answer."""
+    """Returns 1 if a target is missed."""
     options = _parser().parse_args(arguments)
     subjects = options.subject or list(SUBJECTS)
     converters = options.converter or list(CONVERTERS)
@@ -43,16 +43,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     for heading, table in tables.subject_tables(cells).items():
         print(f"{heading}\n\n{table}\n")
-    targets = tables.target_table(judge_targets(cells, times))
-    print(*filter(None, (tables.generation_table(times), targets)), sep="\n\n")
+    targets = judge_targets(cells, times)
+    ending = (
+        tables.generation_table(times),
+        tables.case_table(targets),
+        tables.target_table(targets),
+    )
+    print(*filter(None, ending), sep="\n\n")
     if page := options.page or (None if filtered else PAGE):
         from benchmarks.page import rewrite_page
 
         rewrite_page(page, cells, times)
         print(f"\nRewrote {page}")
-    faults = [name for cell in cells for name in cell.failures]
-    faults += [name for cell in cells for name, got in cell.results.items() if got.differing]
-    return int(any(CONVERTERS[name].ours for name in faults))
+    return int(not all(target.met for target in targets))
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -67,7 +67,7 @@ def compare(
             try:
                 if converter.ours or port is None:
                     port = converter.convert(subject, board, source)
-                cell.results[key] = measure(port, converter.ours, subject, board, rows, source)
+                cell.results[key] = measure(port, converter, subject, board, rows, source)
             except NotCached:
                 continue
             except FlashforestError as error:

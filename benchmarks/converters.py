@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -23,12 +24,13 @@ from flashforest.layouts.contract import Request
 from flashforest.templating import c_float
 
 PAPER_LOOP, EMLEARN_FLOAT, EMLEARN_INT16 = "paper-loop", "emlearn-float", "emlearn-int16"
-EMLEARN_8_BIT = "emlearn-8-bit"
+EMLEARN_8_BIT, TL2CGEN_QUANTIZED = "emlearn-8-bit", "tl2cgen-quantized"
 NO_DATA = "-no-data"
-GENERATOR_SOURCES = ("layouts/**/*", "rewrites/*", "templates/**/*", "runtime/*", "generation.py")
+GENERATOR_SOURCES = ("layouts/**/*", "rewrites/*", "templates/**/*", "runtime/*", "*.py")
 
 _INT16_HIGHEST = 32_766
 _DEEP_RECURSION = 20_000
+_NOT_PREDICTION = ("-self-test.c", "-classes.c")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Converter:
     convert: Callable[[Subject, Board, Cache], Port]
     reads: Callable[[Subject], bool] = lambda subject: subject.is_random_forest
     ours: bool = False
+    #: Tracing is slow, so a peer is traced on as many rows as take about so many instructions.
+    traced: int = 150_000
 
 
 def _layout(layout: str, tuned: bool, subject: Subject, board: Board, cache: Cache) -> Port:
@@ -57,7 +61,8 @@ def _layout(layout: str, tuned: bool, subject: Subject, board: Board, cache: Cac
         (layout, model, rows, repr(board), source_digest(*GENERATOR_SOURCES)),
         lambda: model_files(request, layout, layouts.generate(layout, request)),
     )
-    return Port(files, subject.rows)
+    needed = {name: text for name, text in files.items() if not name.endswith(_NOT_PREDICTION)}
+    return Port(needed, subject.rows)
 
 
 def _render(template: str, subject: Subject, **values: Any) -> str:
@@ -179,6 +184,25 @@ def _micromlgen(subject: Subject, _: Board, cache: Cache) -> Port:
     return Port(files, _floats(subject), ("-fno-exceptions", "-fno-rtti"))
 
 
+def _tl2cgen(quantize: bool, subject: Subject, *_: object) -> Port:
+    import tl2cgen
+    import treelite
+
+    model = treelite.frontend.from_xgboost(subject.estimator.get_booster())
+    with tempfile.TemporaryDirectory() as folder:
+        tl2cgen.generate_c_code(model, folder, {"quantize": int(quantize)})
+        # As one unit with no double constants, it is as fast as a user could make it.
+        files = {f"{path.stem}.h": path.read_text() for path in sorted(Path(folder).glob("*.c"))}
+        source = _render("tl2cgen.c.j2", subject, sources=list(files), quantize=quantize)
+        header = f"#pragma once\n{Path(folder, 'header.h').read_text()}"
+    files |= {"model.c": source, "header.h": header}
+    return Port(files, _floats(subject), ("-fwhole-program", "-fsingle-precision-constant"))
+
+
+def _is_boosted(subject: Subject) -> bool:
+    return not subject.is_random_forest
+
+
 def _any(subject: Subject) -> bool:
     return True
 
@@ -186,6 +210,9 @@ def _any(subject: Subject) -> bool:
 def _has_soft_votes(subject: Subject) -> bool:
     return subject.forest.votes and bool((subject.forest.leaves % 1).any())
 
+
+# Targets are measured against these, so they are traced at length.
+_rival = partial(Converter, traced=1_200_000)
 
 CONVERTERS = {
     **{
@@ -196,10 +223,10 @@ CONVERTERS = {
         for suffix, note in (("", ""), (NO_DATA, ", no `data`"))
     },
     "paper": Converter("`paper`", partial(_layout, "paper", False), ours=True),
-    PAPER_LOOP: Converter("the paper's loop", partial(_baseline, "paper_loop.c.j2", False)),
+    PAPER_LOOP: _rival("the paper's loop", partial(_baseline, "paper_loop.c.j2", False)),
     "standard-rf": Converter("standard RF", partial(_baseline, "standard_rf.c.j2", True)),
-    EMLEARN_FLOAT: Converter("emlearn inline, float", partial(_emlearn, "inline", "float", None)),
-    EMLEARN_INT16: Converter("emlearn inline, int16", partial(_emlearn, "inline", "int16_t", None)),
+    EMLEARN_FLOAT: _rival("emlearn inline, float", partial(_emlearn, "inline", "float", None)),
+    EMLEARN_INT16: _rival("emlearn inline, int16", partial(_emlearn, "inline", "int16_t", None)),
     "emlearn-loadable": Converter(
         "emlearn loadable", partial(_emlearn, "loadable", "int16_t", None)
     ),
@@ -210,4 +237,6 @@ CONVERTERS = {
     ),
     "m2cgen": Converter("m2cgen", _m2cgen, _any),
     "micromlgen": Converter("micromlgen", _micromlgen),
+    "tl2cgen": _rival("tl2cgen", partial(_tl2cgen, False), _is_boosted),
+    TL2CGEN_QUANTIZED: _rival("tl2cgen, quantized", partial(_tl2cgen, True), _is_boosted),
 }

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.cache import Cache, digest, source_digest
-from benchmarks.converters import Port
+from benchmarks.converters import Converter, Port
 from benchmarks.subjects import Subject
 from flashforest.boards import Board
 from flashforest.device import emulator
@@ -22,9 +22,8 @@ from flashforest.exactness import Answers, judge
 FUNCTION = "model_predict"
 
 _PEER_LEVELS = ("-Os", "-O2")
-_TRIAL_ROWS = 5
-# Tracing is slow, so a peer that takes long over a row is traced on fewer.
-_TRACED_INSTRUCTIONS = 2_500_000
+_TRIAL_ROWS = 3
+_FEWEST_ROWS = 10
 _MODEL_SOURCES = ("cycles/*.py", "device/emulator.py", "device/machine.py")
 _LINK_SOURCES = ("templates/device/link.ld.j2", "device/image.py", "device/toolchain.py")
 
@@ -49,14 +48,14 @@ class Result:
 
 
 def measure(
-    port: Port, ours: bool, subject: Subject, board: Board, rows: int, cache: Cache
+    port: Port, converter: Converter, subject: Subject, board: Board, rows: int, cache: Cache
 ) -> Result:
     """The figures for the first `rows` rows."""
-    levels = ("-Os",) if ours else _PEER_LEVELS
+    levels = ("-Os",) if converter.ours else _PEER_LEVELS
     compilers = {level: find_compiler(board, level=level) for level in levels}
     returns = np.int32 if subject.classifies else np.float32
     chip = repr((board.core, board.flash_origin, board.ram_origin, board.flash_timings))
-    setting = (port.rows[:rows], chip, source_digest(*_MODEL_SOURCES))
+    setting = (port.rows[:rows], converter.traced, chip, source_digest(*_MODEL_SOURCES))
 
     def link_and_run() -> tuple[Result, Any]:
         with tempfile.TemporaryDirectory() as work:
@@ -68,18 +67,18 @@ def measure(
             return cache.get(
                 "runs",
                 (linked, setting),
-                lambda: _run(images, board, port.rows[:rows], returns, ours),
+                lambda: _run(images, board, port.rows[:rows], returns, converter),
             )
 
     built = [_build_key(port, compiler) for compiler in compilers.values()]
     key = (built, source_digest(*_LINK_SOURCES), setting)
-    result, answers = cache.get("results", key, link_and_run)
+    result, answers = replace(cache, may_compute=True).get("results", key, link_and_run)
     verdict = judge(subject.forest, subject.rows[:rows], Answers(answers), subject.oracle)
     return replace(result, differing=len(verdict.mismatches))
 
 
 def _run(
-    images: dict[str, Image], board: Board, rows: NDArray[Any], returns: Any, ours: bool
+    images: dict[str, Image], board: Board, rows: NDArray[Any], returns: Any, converter: Converter
 ) -> tuple[Result, Any]:
     """A peer has the cycles of its faster build, and the flash and RAM of its smaller."""
 
@@ -87,11 +86,11 @@ def _run(
         return emulator.measure(images[level].path, board, FUNCTION, rows[:count], returns)
 
     best, count, trials = next(iter(images)), len(rows), {}
-    if not ours:
+    if not converter.ours:
         trials = {level: traced(level, _TRIAL_ROWS) for level in images}
         best = min(trials, key=lambda level: trials[level].cycles.sum())
-        affordable = _TRACED_INSTRUCTIONS // int(trials[best].instructions.mean())
-        count = min(count, max(affordable, _TRIAL_ROWS))
+        affordable = converter.traced // int(trials[best].instructions.mean())
+        count = min(count, max(affordable, _FEWEST_ROWS))
     run = trials[best] = traced(best, count)
     answers = run.results
     if count < len(rows):

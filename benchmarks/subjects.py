@@ -50,7 +50,7 @@ class Subject:
     def key(self) -> str:
         """A hash of the model that the peers see."""
         if not self.is_random_forest:
-            return digest(self.estimator.booster_.model_to_string())
+            return digest(bytes(self.estimator.get_booster().save_raw()))
         trees = [each.tree_ for each in self.estimator.estimators_]
         return digest([(t.children_left, t.feature, t.threshold, t.value) for t in trees])
 
@@ -126,10 +126,11 @@ def _integers() -> Subject:
 
 
 def _boosted() -> Subject:
-    from lightgbm import LGBMClassifier
+    from xgboost import XGBClassifier
 
-    model = LGBMClassifier(num_leaves=16, verbose=-1)
-    return fitted("LightGBM, 2 synthetic classes", model, clusters(3000, 16, 2))
+    # XGBoost's float32 thresholds suit the peers best, and m2cgen needs a stated base score.
+    model = XGBClassifier(n_estimators=100, max_depth=4, base_score=0.5)
+    return fitted("XGBoost, 2 synthetic classes", model, clusters(3000, 16, 2))
 
 
 SUBJECTS: dict[str, Callable[[], Subject]] = {

@@ -12,19 +12,27 @@ from benchmarks.comparison import BOARDS, Cell
 from benchmarks.converters import CONVERTERS, NO_DATA, PAPER_LOOP
 from benchmarks.generation_time import NODES, GenerationTime
 from benchmarks.measure import Result
-from benchmarks.subjects import PAPER_FORESTS
 from benchmarks.targets import Target, speed_up
 from flashforest.boards import find_board
 
 _MISSES_SHOWN = 8
 _SUMMARISED = ("code", "code" + NO_DATA, "packed", PAPER_LOOP)
+# The paper's Tables IV and III: predictions a second on SAMD51, and the percentage of cycles spent
+# on memory there and on RP2350 Arm.
+_PUBLISHED = {
+    "skydive": (3892, 13.4, 27.0),
+    "iris": (5411, 12.1, 16.5),
+    "bikesharing": (3517, 13.9, 19.9),
+    "airfoil": (3511, 10.6, 24.1),
+}
 
 
 def _table(headers: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> str:
     body = list(rows)
     align = ["left" if column < text_columns else "right" for column in range(len(headers))]
-    text: str = tabulate(body, headers, "pipe", colalign=align, disable_numparse=True)
-    return text if body else ""
+    return (
+        str(tabulate(body, headers, "pipe", colalign=align, disable_numparse=True)) if body else ""
+    )
 
 
 def target_table(targets: Sequence[Target]) -> str:
@@ -47,6 +55,18 @@ def target_table(targets: Sequence[Target]) -> str:
     return _table(["Target", "Bound", "Reached", "Cases", ""], map(row, targets), 5)
 
 
+def case_table(targets: Sequence[Target]) -> str:
+    """Each target's figure for each subject and board. Those that miss are bold."""
+    cases: dict[str, dict[str, str]] = {}
+    columns = list(dict.fromkeys(target.column for target in targets if target.column))
+    for target in (each for each in targets if each.column):
+        for place, value in target.figures.items():
+            mark = "**" if place in target.misses else ""
+            cases.setdefault(place, {})[target.column] = f"{mark}{target.shown(value)}{mark}"
+    rows = ([place, *(cases[place].get(name, "") for name in columns)] for place in sorted(cases))
+    return _table(["Case", *columns], rows, 1)
+
+
 def summary_table(cells: Sequence[Cell]) -> str:
     """Mean zero-wait cycles of our layouts beside the fastest peer's."""
 
@@ -55,7 +75,7 @@ def summary_table(cells: Sequence[Cell]) -> str:
         peer = gain = ""
         with suppress(KeyError):
             peer = cell.fastest_peer()
-            gain = f"{speed_up('code', cell):.1f}x"
+            gain = f"{speed_up(cell, 'code'):.1f}x"
         title = CONVERTERS[peer].title if peer else ""
         columns = [found.get(name, "") for name in (peer, *_SUMMARISED)]
         return [cell.subject, BOARDS[cell.board], title, *columns, gain]
@@ -100,7 +120,7 @@ def _columns(result: Result) -> list[str]:
 
 
 def paper_loop_table(cells: Sequence[Cell]) -> str:
-    """The model's figures for the paper's loop, in the units that the paper measured."""
+    """The model's figures for the paper's loop, beside those that the paper measured on boards."""
     loops = {
         (cell.subject, cell.board): cell.results[PAPER_LOOP]
         for cell in cells
@@ -110,13 +130,19 @@ def paper_loop_table(cells: Sequence[Cell]) -> str:
     def row(subject: str) -> list[str]:
         arm, samd = loops[subject, "rp2350-arm"], loops[subject, "samd51"]
         arm_hz, samd_hz = (find_board(name).clock_hz or 0 for name in ("rp2350-arm", "samd51"))
-        rates = [f"{samd_hz / mean:,.0f}" for mean, _ in samd.with_flash.values()]
-        shares = [f"{result.memory_share:.0%}" for result in (arm, samd)]
-        return [subject, f"{arm.mean / arm_hz * 1e6:.0f}", *rates, *shares]
+        cached, uncached = (mean for mean, _ in samd.with_flash.values())
+        rate, samd_share, arm_share = _PUBLISHED[subject]
+        return [
+            subject,
+            f"{arm.mean / arm_hz * 1e6:.0f} µs",
+            f"{arm.memory_share:.0%} ({arm_share}%)",
+            f"{samd_hz / cached:,.0f} / {samd_hz / uncached:,.0f} ({rate:,})",
+            f"{samd.memory_share * samd.mean / uncached:.0%} ({samd_share}%)",
+        ]
 
-    headers = ["Forest", "RP2350 Arm, zero-wait (µs)", "SAMD51, CMCC on (a second)"]
-    headers += ["CMCC off", "Memory share, RP2350 Arm", "SAMD51"]
-    present = [s for s in PAPER_FORESTS if {(s, "rp2350-arm"), (s, "samd51")} <= set(loops)]
+    headers = ["Forest", "RP2350 Arm, time", "Its memory share"]
+    headers += ["SAMD51, predictions a second, CMCC on / off", "Its memory share, CMCC off"]
+    present = [s for s in _PUBLISHED if {(s, "rp2350-arm"), (s, "samd51")} <= set(loops)]
     return _table(headers, map(row, present), 1)
 
 

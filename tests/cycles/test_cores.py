@@ -87,6 +87,9 @@ def test_hazard3_follows_the_datasheet(tmp_path, lines, expected):
     [
         ("ldr r1, [r0]; ldr r2, [r0, #4]; ldr r3, [r0, #8]", 4),
         ("ldr r1, [r0]; ldr r2, [r0, r1]", 4),
+        ("ldr.w r1, [r0]; ldr.w r2, [r0, #4]", 3),
+        ("ldr r1, [r0]; ldr.w r2, [r0, #4]", 4),
+        ("ldr r1, [r0], #4; ldr r2, [r0], #4", 4),
         ("adds r0, #4; ldr r1, [r0]", 4),
         ("ldr r1, [r0, #1]", 4),
         ("ldr r1, [r0, #2]", 3),
@@ -144,6 +147,12 @@ def test_a_set_holds_as_many_lines_as_it_has_ways(tmp_path, lines_read, misses):
     assert set(run.warm_cycles["CMCC on"] - run.cycles) == {5 * misses}
     code_lines = (4 + 6 * lines_read + 2 + 15) // 16
     assert set(run.warm_cycles["CMCC off"] - run.cycles) == {5 * (code_lines + lines_read)}
+
+
+def test_a_program_that_fits_the_cache_never_misses_when_warm(tmp_path):
+    lines = "ldr r1, [r0]; adr r2, 1f; ldr r0, [r2, r1]; bx lr; .balign 4; 1: .space 2048"
+    run = run_assembly(tmp_path, "samd51", lines, np.arange(0, 2048, 64, np.int32)[:, None])
+    assert np.array_equal(run.warm_cycles["CMCC on"], run.cycles)
 
 
 def test_data_in_ram_never_waits(tmp_path):

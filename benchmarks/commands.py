@@ -1,0 +1,195 @@
+"""Times flashforest's commands as users run them, each in a new process, beside emlearn's.
+
+With no filter it rewrites the tables of docs/build-times.md. It needs Linux or macOS.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from statistics import median
+
+from tabulate import tabulate
+
+from benchmarks.command_models import SOURCES, model_file, rows_file
+
+HERE = Path(__file__).resolve().parent
+PAGE = HERE.parent / "docs" / "build-times.md"
+#: Trees, and leaves in each.
+SIZES = {"tiny": (3, 8), "usual": (100, 50), "more-trees": (1000, 50), "more-leaves": (100, 500)}
+
+_FLASHFOREST = (sys.executable, "-m", "flashforest")
+_BOARD = ("--board", "rp2350-arm")
+_BUILD = (*_FLASHFOREST, "build", *_BOARD, "--out", "out")
+_EMLEARN = """
+import sys, emlearn, joblib
+emlearn.convert(joblib.load(sys.argv[1])).save(file="model.h", name="model")
+"""
+_PREDICT = """
+import sys, flashforest, numpy
+flashforest.load(sys.argv[1]).predict(numpy.random.default_rng(0).normal(size=(10_000, 10)))
+"""
+_COMPILE = """
+import pathlib
+from flashforest.boards import find_board
+from flashforest.device.toolchain import find_compiler
+find_compiler(find_board("rp2350-arm")).compile(pathlib.Path("out"), pathlib.Path())
+"""
+# A child's peak memory starts at its parent's, so the parent is a small process of its own.
+_STOPWATCH = """
+import json, resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+wall, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+peak = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+print(json.dumps([used.ru_utime + used.ru_stime, wall, peak]))
+"""
+_PACKAGES = ("numpy", "scikit-learn", "emlearn")
+
+
+@dataclass(frozen=True)
+class Case:
+    """A row of a table. In `command`, MODEL, ROWS, TREES and LEAVES stand for the subject's."""
+
+    title: str
+    command: Sequence[str] = _BUILD
+    source: str = "classifier.joblib"
+    settings: dict[str, str] = field(default_factory=dict)
+    sizes: Sequence[str] = tuple(SIZES)
+    #: Whether it starts from a folder that `build` has filled.
+    after_build: bool = False
+
+
+def _layout_cases() -> Iterator[Case]:
+    for layout in ("packed", "code", "paper"):
+        for task in ("classifier", "regressor"):
+            yield Case(f"`{layout}`, {task}", source=f"{task}.joblib", settings={"layout": layout})
+    for layout in ("packed", "code"):
+        settings = {"layout": layout, "data": "ROWS"}
+        yield Case(f"`{layout}`, classifier, with `data`", settings=settings)
+
+
+_TRAIN = "train ROWS --target y --out m.forest --trees TREES --max-leaves LEAVES --jobs 1"
+TABLES = {
+    "build": [
+        Case(
+            "emlearn, classifier",
+            (sys.executable, "-c", _EMLEARN, "MODEL"),
+            sizes=["tiny", "usual"],
+        ),
+        *_layout_cases(),
+        Case("nothing changed", after_build=True),
+        Case("`--help`", (*_FLASHFOREST, "--help"), sizes=["tiny"]),
+    ],
+    "readers": [Case(title, source=source) for source, (title, _) in SOURCES.items()],
+    "others": [
+        *(
+            Case(
+                f"compiling `{layout}`",
+                (sys.executable, "-c", _COMPILE),
+                settings={"layout": layout},
+                after_build=True,
+            )
+            for layout in ("packed", "code", "paper")
+        ),
+        Case("`pack`", (*_FLASHFOREST, "pack", "--out", "model.bin")),
+        Case("`load` and `predict`, 10,000 rows", (sys.executable, "-c", _PREDICT, "MODEL")),
+        Case("`verify`", (*_FLASHFOREST, "verify", *_BOARD)),
+        Case("`report`, one board", (*_FLASHFOREST, "report", *_BOARD)),
+        Case("`train`, 8,000 rows", (*_FLASHFOREST, *_TRAIN.split())),
+    ],
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    options = _parser().parse_args(arguments)
+    work: Path = options.work.resolve()
+    work.mkdir(parents=True, exist_ok=True)
+    sizes = options.size or list(SIZES)
+    headers = ["", *(f"{SIZES[size][0]:,} trees of {SIZES[size][1]}" for size in sizes)]
+    tools = ", ".join(f"{package} {version(package)}" for package in _PACKAGES)
+    parts = {
+        "tools": f"Measured on {platform.machine()} with Python {platform.python_version()}, {tools}."
+    }
+    for name in options.table or TABLES:
+        rows = [
+            [
+                case.title,
+                *(_cell(case, size, work, options.repeats, options.wall) for size in sizes),
+            ]
+            for case in TABLES[name]
+            if options.match in case.title
+        ]
+        parts[name] = tabulate(rows, headers, "pipe", disable_numparse=True)
+        print(f"{parts[name]}\n", flush=True)
+    if not (options.size or options.match or options.wall):
+        text = PAGE.read_text(encoding="utf-8")
+        for name, part in parts.items():
+            text = re.sub(f"(?s)(?<=<!-- begin {name} -->).*?(?=<!-- end)", f"\n\n{part}\n\n", text)
+        PAGE.write_bytes(text.encode())
+
+
+def _cell(case: Case, size: str, work: Path, repeats: int, wall: bool) -> str:
+    """The median seconds and the peak memory."""
+    if size not in case.sizes:
+        return ""
+    trees, leaves = SIZES[size]
+    words = {
+        "MODEL": str(model_file(work, case.source, trees, leaves)),
+        "ROWS": str(rows_file(work)),
+        "TREES": str(trees),
+        "LEAVES": str(leaves),
+    }
+    entry: dict[str, object] = {"source": words["MODEL"]}
+    entry |= {key: words.get(value, value) for key, value in case.settings.items()}
+    if case.source.endswith(".csv"):
+        entry["features"] = [f"f{place}" for place in range(10)]
+    command = [words.get(word, word) for word in case.command]
+    project, runs = work / "project", []
+    for _ in range(repeats + (size == "tiny")):  # The first run fills caches.
+        shutil.rmtree(project, ignore_errors=True)
+        project.mkdir()
+        (project / "forest.yml").write_text(json.dumps({"version": 1, "models": {"model": entry}}))
+        if case.after_build:
+            _timed(_BUILD, project)
+        runs.append(_timed(command, project))
+    cpu, elapsed, peak = map(median, zip(*runs[-repeats:], strict=True))
+    return f"{elapsed if wall else cpu:.2f} s, {peak:.0f} MiB"
+
+
+def _timed(command: Sequence[str], folder: Path) -> list[float]:
+    """CPU seconds, elapsed seconds and MiB. Python keeps bytecode, as it does after pip."""
+    cache = {"PYTHONPYCACHEPREFIX": str(folder.with_name("bytecode"))}
+    environment = {**cache, **os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    stopwatch = [sys.executable, "-S", "-c", _STOPWATCH, *command]
+    done = subprocess.run(stopwatch, cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    figures: list[float] = json.loads(done.stdout)
+    return figures
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.commands", description=__doc__)
+    add = parser.add_argument
+    add("--table", nargs="+", choices=TABLES, help="measure and rewrite only these tables")
+    add("--size", nargs="+", choices=SIZES, help="print only these columns")
+    add("--match", default="", metavar="TEXT", help="print only rows whose title has this text")
+    add("--wall", action="store_true", help="print elapsed time, not CPU time")
+    add("--repeats", type=int, choices=(1, 3, 5, 9), default=3, help="default: %(default)s")
+    add("--work", type=Path, default=HERE / ".cache" / "commands", help="where models are kept")
+    return parser
+
+
+if __name__ == "__main__":
+    main()
