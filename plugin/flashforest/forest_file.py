@@ -8,9 +8,9 @@ import math
 import mmap
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ VERSION = 1
 _PREFIX = struct.Struct("<8sII")  # magic, version, bytes of header
 _ALIGNMENT = 8
 _DIGEST_BYTES = hashlib.sha256().digest_size
-_CHUNK_BYTES = 1 << 18
+_CHUNK_VALUES = 1 << 14
 
 #: In file order: the field of `Forest`, its stored type, and the counts that give its shape.
 _ARRAYS = (
@@ -50,11 +50,24 @@ _HEADER_TYPES = {
 }
 
 
-def write_forest(forest: Forest, path: str | os.PathLike[str]) -> None:
-    """Write `forest` whole or not at all, in little memory even if its arrays are mapped files."""
+class Streamed(NamedTuple):
+    """An array that is never whole in memory: its length, and its consecutive slices."""
+
+    length: int
+    chunks: Iterable[NDArray[Any]]
+
+
+def write_forest(
+    forest: Forest, path: str | os.PathLike[str], streamed: Mapping[str, Streamed] | None = None
+) -> None:
+    """Write `forest` whole or not at all, in little memory even if its arrays are mapped files.
+
+    `streamed` takes the place of the arrays that it names, which `forest` may leave empty.
+    """
+    arrays = {name: _sliced(getattr(forest, name)) for name, _, _ in _ARRAYS}
     digest = hashlib.sha256()
     with atomic_write(Path(path)) as file:
-        for piece in _pieces(forest):
+        for piece in _pieces(forest, {**arrays, **(streamed or {})}):
             digest.update(piece)
             file.write(piece)
         file.write(digest.digest())
@@ -114,11 +127,11 @@ def _checked_header(header: dict[str, Any]) -> dict[str, Any]:
     return header
 
 
-def _pieces(forest: Forest) -> Iterator[bytes]:
-    header = {
-        "trees": len(forest.roots),
-        "nodes": len(forest.feature),
-        "leaves": len(forest.leaves),
+def _pieces(forest: Forest, arrays: Mapping[str, Streamed]) -> Iterator[bytes]:
+    header: dict[str, Any] = {
+        "trees": arrays["roots"].length,
+        "nodes": arrays["feature"].length,
+        "leaves": arrays["leaves"].length,
         "scores": forest.score_count,
         "task": forest.task.value,
         "link": forest.link.value,
@@ -133,14 +146,23 @@ def _pieces(forest: Forest) -> Iterator[bytes]:
     text = json.dumps(header, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
     text += b" " * (-len(text) % _ALIGNMENT)
     yield _PREFIX.pack(MAGIC, VERSION, len(text)) + text
-    for name, stored, _ in _ARRAYS:
-        array = getattr(forest, name)
-        item_bytes = np.dtype(stored).itemsize
-        step = max(1, _CHUNK_BYTES // (item_bytes * math.prod(array.shape[1:])))
+    for name, stored, counts in _ARRAYS:
+        size = 0
+        for chunk in arrays[name].chunks:
+            size += chunk.size
+            yield np.asarray(chunk, stored).tobytes()
+        assert size == math.prod(header[count] for count in counts), f"{name} has the wrong size"
+        yield bytes(-size * np.dtype(stored).itemsize % _ALIGNMENT)
+
+
+def _sliced(array: NDArray[Any]) -> Streamed:
+    def chunks() -> Iterator[NDArray[Any]]:
+        step = max(1, _CHUNK_VALUES // math.prod(array.shape[1:]))
         for start in range(0, len(array), step):
-            yield np.asarray(array[start : start + step], stored).tobytes()
+            yield array[start : start + step]
             _release_pages(array)
-        yield bytes(-array.size * item_bytes % _ALIGNMENT)
+
+    return Streamed(len(array), chunks())
 
 
 def _release_pages(array: NDArray[Any]) -> None:

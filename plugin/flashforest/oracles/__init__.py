@@ -43,15 +43,22 @@ class ForestOracle:
 
     def __init__(self, forest: Forest, reason: str) -> None:
         self.description = f"flashforest's own reading of the model ({reason})"
-        self.predict = forest.predict
-        self.predict_proba = forest.predict_proba
-        self.score_samples = forest.score_samples
+        self._forest = forest
 
     def accepts(self, rows: NDArray[Any]) -> NDArray[np.bool_]:
         return np.ones(len(rows), np.bool_)
 
+    def predict(self, rows: NDArray[Any]) -> NDArray[Any]:
+        return self._forest.predict(rows)
 
-def open_oracle(path: str | os.PathLike[str], forest: Forest) -> Oracle | ForestOracle:
+    def predict_proba(self, rows: NDArray[Any]) -> NDArray[Any]:
+        return self._forest.predict_proba(rows)
+
+    def score_samples(self, rows: NDArray[Any]) -> NDArray[Any]:
+        return self._forest.score_samples(rows)
+
+
+def open_oracle(path: str | os.PathLike[str], forest: Forest) -> Oracle:
     """The best oracle at hand for the file at `path`, of which `forest` is `load(path)`."""
     path = Path(path)
     file_format = format_of(path)

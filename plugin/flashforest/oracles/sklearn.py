@@ -1,27 +1,36 @@
-"""Asks the installed scikit-learn about a saved model or pipeline. Enter at `SklearnOracle`."""
+"""Asks the installed scikit-learn about a saved model or pipeline. Enter at `saved_oracle`."""
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
 import sklearn
 from numpy.typing import NDArray
 
+from flashforest.forest import Forest
+from flashforest.oracles import Oracle
+from flashforest.oracles.pickled_boosters import booster_oracle
 from flashforest.oracles.sklearn_rebuild import rebuild
+from flashforest.oracles.sklearn_scalers import Scalers, quietly
 from flashforest.readers.saved import Saved, printable
 from flashforest.readers.sklearn import steps_of
 from flashforest.readers.sklearn.forests import takes_nan
 from flashforest.readers.thresholds import stands_for
 
 
-class SklearnOracle:
+def saved_oracle(root: Saved, forest: Forest) -> Oracle:
     """Real estimators, given the arrays of a file that `load` has already accepted."""
+    *steps, final = steps_of(root)
+    scalers = Scalers(steps)
+    if final.package == "sklearn":
+        return SklearnOracle(final, scalers)
+    return booster_oracle(final, scalers, forest)
 
-    def __init__(self, root: Saved) -> None:
-        *scalers, final = steps_of(root)
-        self._scalers = [rebuild(scaler) for scaler in scalers]
+
+class SklearnOracle:
+    def __init__(self, final: Saved, scalers: Scalers) -> None:
+        self._scalers = scalers
         self._model = rebuild(final)
         self._saved = final
         saved_by = printable(final.field("_sklearn_version", str))
@@ -32,13 +41,9 @@ class SklearnOracle:
         )
 
     def accepts(self, rows: NDArray[Any]) -> NDArray[np.bool_]:
-        seen = self._meant(rows)
-        accepted = np.ones(len(rows), np.bool_)
-        for scaler in self._scalers:
-            accepted &= ~np.isinf(seen).any(axis=1)
-            seen = _quietly(scaler.transform, np.where(np.isinf(seen), 0, seen))
+        accepted, seen = self._scalers.accepts(rows), self._seen(rows)
         if not self._is_histogram:
-            seen = _quietly(seen.astype, np.float32)
+            seen = quietly(seen.astype, np.float32)
         elif self._saved.get("_preprocessor") is None and self._model.is_categorical_ is not None:
             # Before 1.4, a code went through a cast to uint8, which C leaves undefined past 255.
             accepted &= ~(seen[:, self._model.is_categorical_] >= 256).any(axis=1)
@@ -49,14 +54,14 @@ class SklearnOracle:
         return accepted
 
     def predict(self, rows: NDArray[Any]) -> NDArray[Any]:
-        return _quietly(self._model.predict, self._seen(rows))
+        return quietly(self._model.predict, self._seen(rows))
 
     def predict_proba(self, rows: NDArray[Any]) -> NDArray[Any]:
         # HistGradientBoosting has a second column even where it has only one class.
-        return _quietly(self._model.predict_proba, self._seen(rows))[:, : len(self._model.classes_)]
+        return quietly(self._model.predict_proba, self._seen(rows))[:, : len(self._model.classes_)]
 
     def score_samples(self, rows: NDArray[Any]) -> NDArray[Any]:
-        return _quietly(self._model.score_samples, self._seen(rows))
+        return quietly(self._model.score_samples, self._seen(rows))
 
     @property
     def _is_histogram(self) -> bool:
@@ -64,30 +69,17 @@ class SklearnOracle:
 
     def _takes(self, value: float) -> bool:
         try:
-            _quietly(self._model.predict, np.full((1, self._model.n_features_in_), value))
+            quietly(self._model.predict, np.full((1, self._model.n_features_in_), value))
         except ValueError:
             return False
         return True
 
     def _seen(self, rows: NDArray[Any]) -> NDArray[Any]:
-        seen = self._meant(rows)
-        for scaler in self._scalers:
-            seen = _quietly(scaler.transform, seen)
-        return seen
-
-    def _meant(self, rows: NDArray[Any]) -> NDArray[Any]:
-        if self._scalers:
-            return stands_for(rows)
+        if self._scalers.steps:
+            return self._scalers.transform(rows)
         if self._is_histogram:
             return stands_for(rows, _histogram_thresholds(self._model))
-        return _quietly(rows.astype, np.float64)
-
-
-def _quietly(function: Any, argument: Any) -> NDArray[Any]:
-    """Probes overflow on purpose."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return np.asarray(function(argument))
+        return quietly(rows.astype, np.float64)
 
 
 def _histogram_thresholds(model: Any) -> dict[int, NDArray[Any]]:

@@ -27,7 +27,7 @@ class RModel:
     features: int | list[str]
     #: By feature, the names of a factor's codes 1, 2, ..., where the file records them.
     levels: dict[int, list[str]]
-    #: By feature, the highest code that R can take for a factor that it does not compare as a number.
+    #: By feature, the highest code of a factor that R does not compare as a number.
     highest_codes: dict[int, int]
     classes: list[str] = field(default_factory=list)
     class_weights: Sequence[float] = ()

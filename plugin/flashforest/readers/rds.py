@@ -42,8 +42,8 @@ def model_of(saved: RValue) -> RModel:
             with np.errstate(all="ignore"):
                 return read_model(saved)
     raise FlashforestError(
-        f"it holds an R object of class {', '.join(classes) or 'none'}, not {' or '.join(_READERS)}; "
-        "from caret or tidymodels, save the inner model"
+        f"it holds an R object of class {', '.join(classes) or 'none'}, "
+        f"not {' or '.join(_READERS)}; from caret or tidymodels, save the inner model"
     )
 
 

@@ -119,5 +119,7 @@ class _BoundedParser(Parser):
 
     def _expect_objects(self, count: int) -> int:
         if count > self._objects_left:
-            raise FlashforestError(f"it claims more than the limit of {limits.MAX_R_OBJECTS:,} R objects")
+            raise FlashforestError(
+                f"it claims more than the limit of {limits.MAX_R_OBJECTS:,} R objects"
+            )
         return count

@@ -61,7 +61,8 @@ def stands_for(
     inputs = np.asarray(rows)
     if inputs.dtype.kind in "iu":
         return inputs.astype(np.float64)
-    exact = inputs.astype(np.float32).astype(np.float64)
+    with np.errstate(invalid="ignore"):  # a signalling NaN
+        exact = inputs.astype(np.float32).astype(np.float64)
     meant = shortest_decimal(inputs)
     columns = thresholds.items() if isinstance(thresholds, Mapping) else enumerate(thresholds)
     for column, values in columns:

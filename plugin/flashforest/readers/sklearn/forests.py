@@ -152,7 +152,9 @@ def takes_nan(model: Saved) -> bool:
     random = tree.field("splitter", str) == "random"
     if version < ((1, 3) if tree is model else (1, 4)) or (random and version < (1, 6)):
         return False
-    if tree.name.startswith("Extra") and not random and version >= (1, 6):
+    # Extra trees then lost NaN under the other splitter, the regressor a version later.
+    lost_in = (1, 6) if tree.name.endswith("Classifier") else (1, 7)
+    if tree.name.startswith("Extra") and not random and version >= lost_in:
         return False
     criterion = tree.get("criterion")
     usual = isinstance(criterion, str) and criterion != "absolute_error"
