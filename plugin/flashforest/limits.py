@@ -8,6 +8,8 @@ MAX_YAML_VALUES = 200_000
 
 #: A model or `data` file, and what it decompresses to.
 MAX_MODEL_BYTES = 2**30
+#: Rows times features in a `data` file, which is held in memory.
+MAX_DATA_VALUES = 50_000_000
 MAX_TREES = 100_000
 #: Leaves included.
 MAX_NODES = 20_000_000
@@ -16,10 +18,12 @@ MAX_FEATURES = 65_535
 #: Classes, or regression outputs.
 MAX_CLASSES = 10_000
 MAX_LEAF_VALUES = 100_000_000
+#: Named categories, of all features together.
+MAX_CATEGORIES = 1_000_000
 #: Opcodes in a pickle.
-MAX_PICKLE_STEPS = 10_000_000
+MAX_PICKLE_STEPS = 5_000_000
 #: Vectors, lists and strings in an .rds file.
-MAX_R_OBJECTS = 3_000_000
+MAX_R_OBJECTS = 1_000_000
 
 #: Rows to train on. Their numbers, and the sum of their bootstrap weights, take 32 bits.
 MAX_TRAINING_ROWS = 2_000_000_000
