@@ -14,6 +14,7 @@ _MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?
 _WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(_MISSING, math.nan)
 _MAY_BE_THOUSANDS = re.compile(r"\s*[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}\s*")
 _IN_THOUSANDS = re.compile(r"\s*-?\d{1,3}([.,'\u2019\s])\d{3}(\1\d{3})*(?!\1)[.,]\d+\s*")
+_SWAPPED_MARKS = str.maketrans(".,", ",.")
 _WHOLE_NUMBERS = re.compile(r"[-+\d\s]*")
 
 
@@ -54,14 +55,13 @@ class NumberReader:
     separator counts as decimal only once a cell such as `0,5` has proved it.
     """
 
-    def __init__(self, column_count: int, comma_is_usual: bool) -> None:
+    def __init__(self, column_count: int, separator: str) -> None:
         #: numpy types that read the last chunk's columns, where numpy can be left to read on.
         self.plain_types: list[str] = []
-        #: Whether `plain_types` are all integers, which hold once every `.0` is dropped.
-        self.only_zeros_follow_points = False
+        self._separator = separator
         self._all_whole = True
         self._types = ["i8"] * column_count
-        self._decimal = {"," if comma_is_usual else "."}
+        self._decimal = {"," if separator == ";" else "."}
         self._first: dict[str, tuple[int, int, str]] = {}
 
     def read(
@@ -83,12 +83,21 @@ class NumberReader:
             for mark in ".,":
                 if mark in joined:
                     self._note_mark(mark, cells, lines, column)
-        point_is_settled = "." in self._first and "." in self._decimal
-        self.plain_types = self._types if point_is_settled or "f8" not in self._types else []
-        self.only_zeros_follow_points = point_is_settled and self._all_whole
-        if self.only_zeros_follow_points:
+        if self._is_settled(".") and self._all_whole:
             self.plain_types = ["i8"] * len(columns)
+        elif self._is_settled(".") or self._swaps_marks or "f8" not in self._types:
+            self.plain_types = self._types
+        else:
+            self.plain_types = []
         return values.T + 0.0  # -0 is 0, as it is when numpy reads it as an integer.
+
+    def for_numpy(self, block: str) -> str:
+        """Lines with their numbers respelt for `plain_types`. The wrong mark stays unreadable."""
+        if self._swaps_marks:
+            return block.translate(_SWAPPED_MARKS)
+        if self._is_settled(".") and self._all_whole:  # numpy reads 12 six times faster than 12.0.
+            return block.replace(f".0{self._separator}", self._separator).replace(".0\n", "\n")
+        return block
 
     def finish(self) -> None:
         """Refuse a mark that the whole file has left in doubt."""
@@ -100,6 +109,13 @@ class NumberReader:
                     f"{cell!r} could have decimals or be {cell.replace(mark, '')}; save the file "
                     "with commas between cells, decimal points and no thousands separators",
                 )
+
+    @property
+    def _swaps_marks(self) -> bool:
+        return self._is_settled(",") and self._separator != ","
+
+    def _is_settled(self, mark: str) -> bool:
+        return mark in self._first and mark in self._decimal
 
     def _note_mark(
         self, mark: str, cells: Sequence[str], lines: NDArray[np.int64], column: int

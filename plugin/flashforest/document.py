@@ -10,6 +10,7 @@ import json
 import math
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -224,12 +225,10 @@ def _scalar(text: str, types: list[str]) -> str | float:
     if "boolean" in types and text.lower() in ("true", "false"):
         return text.lower() == "true"
     if "integer" in types or "number" in types:
-        if re.fullmatch(r"[-+]?[0-9]{1,20}|0[xX][0-9a-fA-F]{1,16}", text):
-            return int(text, 16 if "x" in text.lower() else 10)
-        number = re.fullmatch(r"[-+]?([0-9]{1,40}(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?", text)
-        if number and math.isfinite(float(text)):
-            whole = "integer" in types and float(text).is_integer()
-            return int(float(text)) if whole else float(text)
+        with suppress(ValueError, OverflowError):
+            number = float(int(text, 16) if text.lower().startswith("0x") else text)
+            if math.isfinite(number):
+                return int(number) if number.is_integer() and abs(number) < 2**53 else number
     return text
 
 

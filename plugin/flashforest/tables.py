@@ -1,14 +1,13 @@
 """The one CSV reader, for `data`, the R export and training. Enter at `Table`.
 
-The `csv` module finds the dialect and splits the cells. The columns that the caller wants tell
-the header from any title above it.
+The `csv` module finds the dialect and splits the cells, and numpy reads long runs of plain rows.
+The columns that the caller wants tell the header from any title above it.
 """
 
 from __future__ import annotations
 
 import csv
 import io
-import json
 import os
 import re
 import sys
@@ -39,8 +38,6 @@ TITLE_LINES = 100
 _SEPARATORS = "\t;|,"
 _TITLE_CHARACTERS = 1 << 14
 _SNIFFED_CHARACTERS = 2000
-_NOT_UTF8 = re.compile("[\udc80-\udcff]")
-_SAVE_AS_UTF8 = "is not UTF-8 text; save the file as CSV UTF-8"
 
 
 @dataclass(frozen=True)
@@ -109,7 +106,7 @@ class Table:
     ) -> Iterator[Rows]:
         """Every row, about `size` characters at a time. A fault may show only after the last."""
         places = self._places(numbers), self._places(text)
-        reader = NumberReader(len(numbers), comma_is_usual=self._separator == ";")
+        reader = NumberReader(len(numbers), self._separator)
         done, found = self._body_start, False
         with self._open() as file:
             rest = self._lines(file)
@@ -137,14 +134,14 @@ class Table:
 
     @contextmanager
     def _open(self) -> Iterator[TextIO]:
-        # Bytes that are not UTF-8 do no harm in a title, or in a column that nobody reads.
-        with self.path.open("rb") as raw:
-            encoding = json.detect_encoding(raw.peek(4)[:4])
-            try:
-                with io.TextIOWrapper(raw, encoding, errors="surrogateescape") as file:
-                    yield file
-            except UnicodeError:
-                raise FlashforestError(f"{self.path}: this {_SAVE_AS_UTF8}") from None
+        try:
+            with self.path.open(encoding="utf-8-sig") as file:
+                yield file
+        except UnicodeDecodeError as error:
+            near = error.object[max(error.start - 12, 0) : error.end + 12]
+            raise FlashforestError(
+                f"{self.path}: not UTF-8 text, near {repr(near)[1:]}; save the file as CSV UTF-8"
+            ) from None
 
     def _lines(self, file: TextIO) -> Iterator[str]:
         while line := file.readline(LONGEST_LINE + 1):
@@ -180,9 +177,6 @@ class Table:
 
     def _why_missing(self, missing: list[str], asked: set[str]) -> str:
         lacks = f"no column is named {_listed(missing)}"
-        header = "".join(self.columns)
-        if _NOT_UTF8.search(header) or "\0" in header:
-            return f"{lacks}, and line {self._body_start} {_SAVE_AS_UTF8}"
         if all(map(is_number, self.columns)):
             return f"{lacks}; add a header row that names the columns"
         close = get_close_matches(missing[0], set(self.columns) - asked, 1)
@@ -204,7 +198,7 @@ class Table:
             return None, done
         columns = list(zip(*cells, strict=False))
         values = reader.read([columns[place] for place in numbers], ends)
-        return Rows(values, [self._text(columns[p], ends, p) for p in text], ends), done
+        return Rows(values, [_text(columns[place]) for place in text], ends), done
 
     def _split(
         self, lines: list[str], rest: Iterator[str], done: int
@@ -244,41 +238,38 @@ class Table:
         self, block: str, done: int, numbers: list[int], text: list[int], like: NumberReader
     ) -> Rows | None:
         """`_any_rows` several times faster, for one line a row and no gaps; otherwise None."""
-        lines = block.removesuffix("\n").split("\n")
         if not like.plain_types or ' "' in block:
             return None
-        types = dict(zip(numbers, like.plain_types, strict=True))
         separator, width = self._separator, len(self._header)
         parse = partial(np.loadtxt, delimiter=separator, comments=None, quotechar='"', ndmin=1)
-        # numpy reads 12 six times faster than 12.0. Text is then taken from the lines as they were.
-        trimmed = lines
-        if like.only_zeros_follow_points:
-            trimmed = block.replace(f".0{separator}", separator).replace(".0\n", "\n").split("\n")
-        in_one_pass = trimmed is lines and types.keys().isdisjoint(text)
+        types = dict(zip(numbers, like.plain_types, strict=True))
+        lines = block.removesuffix("\n").split("\n")
+        # Where numbers are respelt, text is taken from the lines as they were.
+        respelt = like.for_numpy(block)
+        in_one_pass = respelt == block and types.keys().isdisjoint(text)
         if in_one_pass:
             types |= dict.fromkeys(text, "O")
         # numpy before 2.3 only warns as it cuts the fraction off a number in an integer column.
         with warnings.catch_warnings(), suppress(ValueError, Warning, csv.Error):
             warnings.simplefilter("error")
             next(csv.reader(lines[-1:], delimiter=separator, strict=True))  # No quote is open.
-            table = parse(trimmed, [(str(p), types.get(p, "U1")) for p in range(width)])
+            fields = [(str(place), types.get(place, "U1")) for place in range(width)]
+            table = parse(lines if in_one_pass else respelt.split("\n"), fields)
             if len(table) == len(lines):
                 ends = done + 1 + np.arange(len(lines), dtype=np.int64)
                 values = np.array([table[str(place)] for place in numbers], np.float64).T + 0.0
-                cells = [
+                cells = (
                     table[str(p)] if in_one_pass else parse(lines, "O", usecols=p) for p in text
-                ]
-                texts = [self._text(column, ends, p) for column, p in zip(cells, text, strict=True)]
-                return Rows(values, texts, ends)
+                )
+                return Rows(values, list(map(_text, cells)), ends)
         return None
 
-    def _text(self, cells: Sequence[str], lines: NDArray[np.int64], place: int) -> list[str]:
-        if "".join(cells).isascii():
-            return list(map(str.strip, cells))
-        if _NOT_UTF8.search("".join(cells)):
-            row = next(row for row, cell in enumerate(cells) if _NOT_UTF8.search(cell))
-            raise self.error(lines[row], self._header[place], f"the cell {_SAVE_AS_UTF8}")
-        return [unicodedata.normalize("NFC", cell.strip()) for cell in cells]
+
+def _text(cells: Sequence[str]) -> list[str]:
+    stripped = map(str.strip, cells)
+    if "".join(cells).isascii():
+        return list(stripped)
+    return [unicodedata.normalize("NFC", cell) for cell in stripped]
 
 
 def _separator(line: str) -> str:
@@ -291,9 +282,9 @@ def _separator(line: str) -> str:
     return "\t"  # A single column.
 
 
-def _first_row(lines: list[str], separator: str = "") -> tuple[list[str], int]:
+def _first_row(lines: list[str]) -> tuple[list[str], int]:
     """The cells of the row that starts `lines`, and how many lines it takes."""
-    reader = csv.reader(lines, delimiter=separator or _separator(lines[0]), skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=_separator(lines[0]), skipinitialspace=True)
     with suppress(csv.Error):
         return [cell.strip() for cell in next(reader)] or [""], reader.line_num
     return [""], 1

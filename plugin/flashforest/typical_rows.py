@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from flashforest import limits
 from flashforest.cells import is_missing
 from flashforest.document import suggestion
 from flashforest.forest import Forest
@@ -23,7 +24,8 @@ def read_rows(path: Path, forest: Forest, input_type: InputType) -> NDArray[Any]
     for feature, level, code in forest.categories:
         levels.setdefault(feature, {})[level] = code
     table = Table(path, names)
-    rows = table.read([name for name in names if name not in levels], list(levels))
+    numeric = [name for name in names if name not in levels]
+    rows = table.read(numeric, list(levels), most=limits.MAX_DATA_VALUES // len(names))
     numbers = np.empty((len(rows.lines), len(names)))
     numbers[:, [name not in levels for name in names]] = rows.numbers
     for (name, codes), cells in zip(levels.items(), rows.text, strict=True):

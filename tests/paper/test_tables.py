@@ -20,7 +20,7 @@ SAVED_AS = {
     "clean": CLEAN,
     "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "CR, and none at the end": CLEAN.replace("\n", "\r").strip(),
-    "UTF-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
+    "tabs": CLEAN.replace(",", "\t"),
     "semicolons and decimal commas": SEMICOLONS,
     "semicolons and points": CLEAN.replace(",", ";"),
     "quoted decimal commas": CLEAN.replace("0.5", '"0,5"').replace("1234.25", '"1234,25"'),
@@ -29,7 +29,6 @@ SAVED_AS = {
     "pipes": CLEAN.replace(",", "|"),
     "a title": "Run 4; ax, ay\n\n" + CLEAN,
     "a title that is a column's name": "ax;;\nsep=;\n" + SEMICOLONS,
-    "a title in Windows-1252": "Température\n".encode("cp1252") + CLEAN.encode(),
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,\n  \n"),
     "a comment": CLEAN.replace("idle\n", "idle\n# restarted\n"),
     "numpy's header": "# " + CLEAN,
@@ -58,6 +57,7 @@ REFUSED = {
     'a,b\n7,"1,234"\n': "t.csv:2: column 'b': '1,234' could have decimals or be 1234",
     "a;b\n1.234;7\n2.345;8\n": "t.csv:2: column 'a': '1.234' could have decimals or be 1234",
     "a;b\n0,5;7\n1.234;8\n": "have different decimal marks; use one mark",
+    "a;b\n0,5;7\n1,5;7\n0.25;8\n": "have different decimal marks",
     "a;b\n1.234.567;7\n": "'1.234.567' is not a number; save it without thousands separators",
 }
 
@@ -115,11 +115,12 @@ def test_names_that_differ_only_slightly_stay_apart(saved):
         Table(saved("t\n1\n"), ["T", "t"])
 
 
-def test_text_in_another_encoding_is_refused_not_guessed(saved):
-    with pytest.raises(FlashforestError, match=r"t\.csv:3: column 'label': the cell is not UTF-8"):
-        read(saved(CLEAN.encode("cp1252")), NAMES, ["label"])
-    with pytest.raises(FlashforestError, match="line 1 is not UTF-8"):
-        Table(saved("a,°C\n1,2\n".encode("cp1252")), ["a", "°C"])
+@pytest.mark.parametrize("rows_above", [0, 10_000])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_refused_not_guessed(encoding, rows_above, saved):
+    path = saved(CLEAN.replace("idle\n", "idle\n" + "1,2,x\n" * rows_above).encode(encoding))
+    with pytest.raises(FlashforestError, match=r"t\.csv: not UTF-8 text, near '.*\\x.*'; save"):
+        read(path, NAMES)
 
 
 def test_a_path_is_not_a_pattern(saved):
@@ -146,7 +147,8 @@ def test_the_chunk_size_never_changes_what_is_read(saved):
             + chance.choices(labels, [9, 9, 1, 1, 1, 1, 1, 1], k=2)
             for _ in range(12)
         ]
-        path = saved("a,b,label,note\n" + "".join(",".join(row) + "\n" for row in rows))
+        content = "a,b,label,note\n" + "".join(",".join(row) + "\n" for row in rows)
+        path = saved(content.translate(chance.choice([{}, str.maketrans(",.", ";,")])))
         results = []
         for size in (1, 40, 1 << 16):
             try:
