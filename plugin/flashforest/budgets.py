@@ -55,11 +55,10 @@ def summary(model: Model, generated: Generated) -> str:
     request, flash = model.request, Need.of(generated).flash
     board = request.board
     line = f"{request.name}: {model.layout}, {flash:,} bytes of flash (estimate)"
-    name = ascii(board.name)[1:-1]
     if board.flash_size:
-        line += f", {_share(flash, board.flash_size)} on {name}"
+        line += f", {_share(flash, board.flash_size)} on {board.name}"
     else:
-        line += f" on {name}"
+        line += f" on {board.name}"
     if request.placement.in_ram:
         share = f", {_share(flash, board.ram_size)}" if board.ram_size else ""
         line += f"; copied to RAM{share}"

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+import glob
 import hashlib
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from flashforest import limits
+
+_DRAFT = ".flashforest-tmp"
+_ABANDONED_AFTER_SECONDS = 600
 
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only if the block ends without an error."""
     target = Path(path).resolve()
-    draft = target.parent / f".{target.name[:64]}.{os.urandom(4).hex()}.tmp"
+    prefix = f".{target.name[:48]}."
+    _remove_abandoned_drafts(target.parent, prefix)
+    draft = target.parent / f"{prefix}{os.urandom(4).hex()}{_DRAFT}"
     try:
         with draft.open("xb") as file:
             yield file
@@ -30,6 +37,14 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def _remove_abandoned_drafts(folder: Path, prefix: str) -> None:
+    """A killed writer leaves its draft. A recent one may be another writer's, still in use."""
+    with suppress(OSError):
+        for draft in folder.glob(f"{glob.escape(prefix)}*{_DRAFT}"):
+            if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
+                draft.unlink()
 
 
 def file_digest(path: Path) -> str | None:

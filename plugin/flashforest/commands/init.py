@@ -50,7 +50,7 @@ def run(options: argparse.Namespace) -> int:
             f"{manifest} already exists and is left as it is; to add this model, "
             f"put these lines under its 'models:'\n{entry.rstrip()}"
         ) from None
-    print(f"Wrote {ascii(str(manifest))[1:-1]}. Include {name}.h and call {name}_predict().")
+    print(f"Wrote {manifest}. Include {name}.h and call {name}_predict().")
     if forest.naming == "unordered":
         print("This file records no order for its features: check the one in `features`.")
     return 0

@@ -24,10 +24,11 @@ from flashforest.layouts.paper_nodes import (
 from flashforest.templating import c_float, render
 
 # Upper bounds under GCC -Os on the four cores, which tests/paper holds against the linker.
-_LOOP_BYTES, _LOOP_STACK = 280, 64
-_ROUTINE_BYTES = {"memset": 200, "compare": 320, "float sum": 2400, "double sum": 5600}
-_ROUTINE_STACK = {"memset": 24, "compare": 24, "float sum": 48, "double sum": 88}
+_LOOP_BYTES, _LOOP_STACK = 320, 64
+_ROUTINE_BYTES = {"compare": 600, "float sum": 2000, "double sum": 5200, "thumb2 double sum": 2600}
+_ROUTINE_STACK = {"compare": 24, "float sum": 48, "double sum": 88, "thumb2 double sum": 48}
 _BUILT_INTO_AN_FPU = ("compare", "float sum")
+_STACK_ALIGNMENT = 16
 
 
 def generate(request: Request) -> Generated:
@@ -54,13 +55,14 @@ def generate(request: Request) -> Generated:
         "library routines": sum(_ROUTINE_BYTES[routine] for routine in routines),
     }
     routine_stack = max((_ROUTINE_STACK[routine] for routine in routines), default=0)
+    vote_stack = _STACK_ALIGNMENT * math.ceil(len(forest.labels) * vote_bits / 8 / _STACK_ALIGNMENT)
     return Generated(
         files={
             f"{name}-{part}": render(f"paper/{part}.j2", **values)
             for part in ("paper.c", "blob.h", "blob.c")
         },
         flash={part: size for part, size in flash.items() if size},
-        stack=_LOOP_STACK + routine_stack + len(forest.labels) * vote_bits // 8,
+        stack=_LOOP_STACK + routine_stack + vote_stack,
         most_nodes_visited=array.most_nodes_visited,
         error_bound=_error_bound(request, array),
         used_features=tuple(np.unique(array.nodes["idx"] & FEATURE_MASK).tolist()),
@@ -69,8 +71,12 @@ def generate(request: Request) -> Generated:
 
 def _routines(request: Request, array: NodeArray) -> list[str]:
     """The parts of the compiler's libraries that `predict` may call."""
-    total = "double sum" if Flags.DOUBLE_SUM in array.flags else "float sum"
-    routines = ["memset" if request.forest.votes else total] + ["compare"] * request.input.is_float
+    routines = ["compare"] if request.input.is_float else []
+    if Flags.DOUBLE_SUM in array.flags:
+        # libgcc has these in assembly for Thumb-2, at half the size of its C.
+        routines.append(f"{'thumb2 ' * (request.board.instruction_set == 'thumb2')}double sum")
+    elif not request.forest.votes:
+        routines.append("float sum")
     return [name for name in routines if not (request.board.has_fpu and name in _BUILT_INTO_AN_FPU)]
 
 
