@@ -10,7 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullLocator
 
 from benchmarks.comparison import BOARDS, Cell
-from benchmarks.converters import CONVERTERS, EMLEARN_FLOAT, EMLEARN_INT16, PAPER_LOOP
+from benchmarks.converters import (
+    CONVERTERS,
+    EMLEARN_FLOAT,
+    EMLEARN_INT16,
+    PAPER_LOOP,
+    TL2CGEN_QUANTIZED,
+)
 
 # A colour and a marker each, so that they differ without colour too. Ours are filled.
 _STYLES = {
@@ -21,6 +27,7 @@ _STYLES = {
     PAPER_LOOP: ("#222222", "D"),
     "micromlgen": ("#cc79a7", "p"),
     "m2cgen": ("#888888", "X"),
+    TL2CGEN_QUANTIZED: ("#b8860b", "h"),
 }
 _MEASURES = {"mean": "Mean cycles, modelled at zero wait", "flash": "Flash, bytes"}
 

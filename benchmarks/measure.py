@@ -46,6 +46,11 @@ class Result:
     judged: int
     differing: int = 0
 
+    @property
+    def warm(self) -> float:
+        """The mean with the board's usual flash timing."""
+        return next(iter(self.with_flash.values()))[0]
+
 
 def measure(
     port: Port, converter: Converter, subject: Subject, board: Board, rows: int, cache: Cache

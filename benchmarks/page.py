@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib.metadata import version
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from itertools import starmap
 from pathlib import Path
 
 from benchmarks import tables
@@ -15,29 +17,40 @@ from flashforest.boards import find_board
 from flashforest.device.toolchain import find_compiler
 from flashforest.files import atomic_write
 
-_PACKAGES = ("emlearn", "m2cgen", "micromlgen", "scikit-learn", "lightgbm")
+_PACKAGES = ("emlearn", "m2cgen", "micromlgen", "tl2cgen", "scikit-learn")
 
 
 def rewrite_page(page: Path, cells: Sequence[Cell], times: Sequence[GenerationTime]) -> None:
     """Put the tables into the page, and the chart beside it."""
     compilers = {find_compiler(find_board(cell.board)).description for cell in cells}
     tools = sorted(each.removesuffix(" -Os") for each in compilers)
-    tools += [f"{package} {version(package)}" for package in _PACKAGES]
+    for package in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            tools.append(f"{package} {version(package)}")
+    targets = judge_targets(cells, times)
     parts = {
         "tools": f"Measured with {', '.join(tools)}.",
         "summary": tables.summary_table(cells),
-        "targets": tables.target_table(judge_targets(cells, times)),
+        "flash": tables.flash_table(cells),
+        "targets": tables.target_table(targets),
+        "cases": _folded("Each target's figure in each case", tables.case_table(targets)),
         "generation": tables.generation_table(times),
         "paper": tables.paper_loop_table(cells),
-        "figures": "\n\n".join(
-            f"<details><summary>{heading}</summary>\n\n{table}\n\n</details>"
-            for heading, table in tables.subject_tables(cells).items()
-        ),
+        "figures": "\n\n".join(starmap(_folded, tables.subject_tables(cells).items())),
     }
-    text = page.read_text(encoding="utf-8")
-    for name, part in parts.items():
-        begin, end = f"<!-- begin {name} -->", f"<!-- end {name} -->"
-        text = f"{text[: text.index(begin)]}{begin}\n\n{part}\n\n{text[text.index(end) :]}"
+    text = with_parts(page.read_text(encoding="utf-8"), parts)
     draw_chart(cells, page.with_suffix(".svg"))
     with atomic_write(page) as file:
         file.write(text.encode())
+
+
+def with_parts(text: str, parts: dict[str, str]) -> str:
+    """The page with each named part replaced."""
+    for name, part in parts.items():
+        begin, end = f"<!-- begin {name} -->", f"<!-- end {name} -->"
+        text = f"{text[: text.index(begin)]}{begin}\n\n{part}\n\n{text[text.index(end) :]}"
+    return text
+
+
+def _folded(heading: str, table: str) -> str:
+    return f"<details><summary>{heading}</summary>\n\n{table}\n\n</details>"

@@ -9,7 +9,14 @@ from itertools import groupby
 from tabulate import tabulate
 
 from benchmarks.comparison import BOARDS, Cell
-from benchmarks.converters import CONVERTERS, NO_DATA, PAPER_LOOP
+from benchmarks.converters import (
+    CONVERTERS,
+    EMLEARN_8_BIT,
+    EMLEARN_FLOAT,
+    EMLEARN_INT16,
+    NO_DATA,
+    PAPER_LOOP,
+)
 from benchmarks.generation_time import NODES, GenerationTime
 from benchmarks.measure import Result
 from benchmarks.targets import Target, speed_up
@@ -71,18 +78,34 @@ def summary_table(cells: Sequence[Cell]) -> str:
     """Mean zero-wait cycles of our layouts beside the fastest peer's."""
 
     def row(cell: Cell) -> list[str]:
-        found = {name: f"{result.mean:,.0f}" for name, result in cell.results.items()}
-        peer = gain = ""
+        peer, gains = "", ["", ""]
         with suppress(KeyError):
             peer = cell.fastest_peer()
-            gain = f"{speed_up(cell, 'code'):.1f}x"
+            peers = [got for name, got in cell.results.items() if not CONVERTERS[name].ours]
+            warm = min(got.warm for got in peers) / cell.results["code"].warm
+            gains = [f"{speed_up(cell, 'code'):.1f}x", f"{warm:.1f}x"]
         title = CONVERTERS[peer].title if peer else ""
-        columns = [found.get(name, "") for name in (peer, *_SUMMARISED)]
-        return [cell.subject, BOARDS[cell.board], title, *columns, gain]
+        cycles = _each(cell, (peer, *_SUMMARISED), "mean")
+        return [cell.subject, BOARDS[cell.board], title, *cycles, *gains]
 
-    titles = [CONVERTERS[name].title for name in _SUMMARISED]
-    headers = ["Model", "Board", "Fastest peer", "Its cycles", *titles, "`code`'s gain"]
-    return _table(headers, map(row, cells), 3)
+    headers = ["Model", "Board", "Fastest peer", "Its cycles", *_titles(_SUMMARISED)]
+    return _table([*headers, "`code`'s gain", "With flash"], map(row, cells), 3)
+
+
+def flash_table(cells: Sequence[Cell]) -> str:
+    """Bytes of flash on one board, which stands for the others."""
+    names = ("packed", "code", PAPER_LOOP, EMLEARN_FLOAT, EMLEARN_INT16, EMLEARN_8_BIT, "m2cgen")
+    rows = ([c.subject, *_each(c, names, "flash")] for c in cells if c.board == "samd51")
+    return _table(["Model", *_titles(names)], rows, 1)
+
+
+def _titles(names: Sequence[str]) -> list[str]:
+    return [CONVERTERS[name].title for name in names]
+
+
+def _each(cell: Cell, names: Sequence[str], column: str) -> list[str]:
+    found = {name: f"{getattr(result, column):,.0f}" for name, result in cell.results.items()}
+    return [found.get(name, "") for name in names]
 
 
 def subject_tables(cells: Sequence[Cell]) -> dict[str, str]:
