@@ -1,6 +1,7 @@
 """`flashforest pack` and the C runtime, which runs under ASan and UBSan."""
 
 import random
+import re
 import struct
 import zlib
 from collections import Counter
@@ -36,17 +37,8 @@ Status = IntEnum(
 VERSION, FLAGS, TREES, NODES, SHARE_ROWS, DIVISOR, FIRST_NODE = 4, 28, 32, 36, 40, 44, 48
 
 # Firmware in the field reads these bytes, so they never change. Its classes are 3, 7 and 42.
-VERSION_1 = (
-    "46464f52 01000000 46057ba9"  # magic, version, checksum
-    "6c000000"  # size
-    "7ec41362 2274a1a6 44332211"  # features_id, classes_id, fingerprint
-    "03000000 02000000 02000000 03000000 0000004c"  # flags, counts, divisor
-    "00000100 0000003f 000000e0"  # f0 <= 0.5, and NaN goes left
-    "02000200 00000000 000000c0"  # a one-leaf tree
-    "00000001 00000000 00000000"  # shares 1, 0, 0
-    "00000000 00000000 00000001"  # shares 0, 0, 1
-    "00004000 00008000 00004000"  # shares 0.25, 0.5, 0.25
-)
+SPECIFICATION = (HERE.parents[1] / "docs" / "updates.md").read_text(encoding="utf-8")
+VERSION_1 = "".join(re.findall(r"^(?:[0-9a-f]{8} )+", SPECIFICATION, re.MULTILINE))
 
 
 class Outcome(NamedTuple):
