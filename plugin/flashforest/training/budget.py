@@ -1,0 +1,182 @@
+"""Shares a memory budget out among reading, growing and scoring. Enter at `Budget`."""
+
+from __future__ import annotations
+
+import math
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from flashforest.errors import FlashforestError, import_extra
+from flashforest.sizes import format_size
+from flashforest.training.encoding import Codebook
+from flashforest.training.kernels.structs import BATCH_ROWS, NODE
+from flashforest.training.settings import Resources
+from flashforest.training.targets import USUAL_CLASSES
+
+BLOCK_BYTES = 4096
+
+_KIB = 1 << 10
+#: What Python spends on a node that waits for a pass, or on a finished part of a tree.
+_OBJECT_BYTES = 3 * _KIB
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The sizes of one job's arrays. None of them changes the forest."""
+
+    jobs: int
+    #: Whether the stored table stays in memory.
+    resident: bool
+    #: Bytes for loaded rows and for histograms.
+    room: int
+    #: Bytes of blocks kept between passes, when loading on demand is off.
+    cache: int
+    #: Bytes of finished trees that stay in memory.
+    kept: int
+    block_shift: int
+    chunk_rows: int
+    most_buckets: int
+    nodes_at_once: int
+    trees_at_once: int
+    waiting_nodes: int
+
+
+class Budget:
+    """Bytes that training may use. What each stage frees may stay with the allocator, so the
+    shares for reading are not handed out again; the large arrays are mapped, and do go back.
+    """
+
+    def __init__(
+        self, resources: Resources, feature_count: int, trees: int, max_leaves: int
+    ) -> None:
+        self._resources, self._is_chosen = resources, resources.memory is not None
+        self.total = _available_memory() // 2 if resources.memory is None else resources.memory
+        self._feature_count, self._trees, self._max_leaves = feature_count, trees, max_leaves
+        self.require(self._least(USUAL_CLASSES))
+
+    def require(self, least: int) -> None:
+        """Refuse a budget below `least`."""
+        if not self._is_chosen:
+            self.total = max(self.total, least)
+        if self.total < least:
+            raise refusal(self.total, least)
+
+    @property
+    def reading(self) -> int:
+        """Bytes for one chunk of the input, while it is parsed and encoded."""
+        return min(self.total // 8, 16 << 20)
+
+    @property
+    def batch_rows(self) -> int:
+        """Parsed rows to gather before they are surveyed or encoded."""
+        return max(1, min(self.reading // 4 // (self._feature_count + 10), 1 << 16))
+
+    @property
+    def held_input(self) -> int:
+        """Bytes of parsed input worth keeping, to save parsing it again."""
+        return self.total // 2
+
+    @property
+    def dictionary_size(self) -> int:
+        """Entries in each feature's dictionary."""
+        return max(16, min(self.total // 64 // self._feature_count, 1 << 16))
+
+    def spare(self, held: int) -> int | None:
+        """What is left beside `held` bytes between the stages. None if no budget was set."""
+        return self.total * 13 // 16 - held if self._is_chosen else None
+
+    def plan(self, codebook: Codebook, jobs: int, may_reside: bool = True) -> Plan:
+        trees, on_demand = self._trees, self._resources.on_demand
+        least = self._least(max(codebook.class_count, USUAL_CLASSES))
+        self.require(least)
+        working, rows, row_bytes = (
+            self.total * 13 // 16 - codebook.dictionary.nbytes,
+            codebook.row_count,
+            codebook.row_bytes,
+        )
+        jobs = max(1, min(jobs, trees, self.total // least))
+        buffers = min(working // jobs // 4, (2 << 20) + least)
+        ranking = self._ranking_bytes(codebook.class_count)
+
+        # A bag holds 63.2% of the rows, give or take a few times their square root.
+        loaded_row = row_bytes + 4 * (codebook.class_count == 0)
+        bag = min(rows, int(0.633 * rows + 4 * math.sqrt(rows))) * loaded_row
+        spare = working - jobs * (buffers + ranking)
+        holds = self._resources.holds_results or not self._is_chosen
+        resident = may_reside and holds and codebook.table_bytes + jobs * bag <= spare
+        spare = (spare - resident * codebook.table_bytes) // jobs
+        objects = 0 if bag <= spare else spare // 8
+        room = min(spare - objects, max(rows * (loaded_row + 4), least))
+        cache = 0 if on_demand or resident else (spare - objects) // 2
+        if cache and self._resources.whole_cache:
+            cache = self.total
+        else:
+            room = min(room, spare - objects - cache)
+        kept = holds * max(0, spare - objects - cache - room)
+
+        chunk_rows = max(1, min(buffers // 4, 384 * _KIB) // (2 * row_bytes + 8))
+        block_rows = max(BLOCK_BYTES // row_bytes, rows * 32 // self.total, 1)
+        block_shift = min(block_rows, chunk_rows).bit_length() - 1
+        node_bytes = _OBJECT_BYTES + 8 * (self._feature_count + codebook.class_count)
+        waiting = objects // 2 // (node_bytes + (rows >> block_shift + 3))
+        tree_bytes = ranking // 4 + _OBJECT_BYTES * (1 + bag // room)
+        return Plan(
+            jobs=jobs,
+            resident=resident,
+            room=room,
+            cache=cache,
+            kept=kept,
+            block_shift=block_shift,
+            chunk_rows=chunk_rows >> block_shift << block_shift,
+            most_buckets=max(32, min(buffers // 4 // (8 * codebook.channels + 16), 1 << 13)),
+            nodes_at_once=max(
+                4, min(buffers // 6 // (NODE.itemsize + 8 * codebook.class_count), 16 * BATCH_ROWS)
+            ),
+            trees_at_once=max(1, min(objects // 2 // tree_bytes, waiting // 4)) if on_demand else 1,
+            waiting_nodes=waiting,
+        )
+
+    def _ranking_bytes(self, class_count: int) -> int:
+        """What it takes to choose a tree's best splits among those found so far."""
+        return self._max_leaves * (2 * _KIB + 64 * class_count)
+
+    def _least(self, class_count: int) -> int:
+        tables = 2 * _KIB * (self._feature_count + class_count)
+        return 448 * _KIB + tables + 3 * self._ranking_bytes(class_count) // 2
+
+
+def refusal(memory: int, least: int) -> FlashforestError:
+    return FlashforestError(
+        f"a memory budget of {format_size(memory)} is too small for this data and these "
+        f"settings; the least that would do is {math.ceil(least / _KIB)}KiB"
+    )
+
+
+def peak_memory() -> int:
+    """The most memory that this process has held."""
+    with suppress(OSError):
+        # On Linux, getrusage would include the peak of the process that started this one.
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * _KIB
+    if sys.platform == "win32":
+        return int(_psutil().Process().memory_info().peak_wset)
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else _KIB
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+def _available_memory() -> int:
+    available = int(_psutil().virtual_memory().available)
+    # In a container, the machine's free memory may be far above the limit.
+    for limit in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            allowed = int(Path("/sys/fs/cgroup", limit).read_text())
+            available = min(available, allowed - _psutil().Process().memory_info().rss)
+    return available
+
+
+def _psutil() -> Any:
+    return import_extra("psutil", "train", "training")

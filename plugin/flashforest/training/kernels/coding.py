@@ -1,0 +1,115 @@
+"""Turns values into the codes of stored rows, and walks stored rows through finished trees."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from flashforest.training.kernels.native import (
+    doubles_at,
+    field_at,
+    ints_at,
+    kernel,
+    smaller,
+    whole,
+    words_at,
+)
+from flashforest.training.kernels.passes import draw_bag
+from flashforest.training.kernels.structs import BATCH_ROWS, MISSING_KEY, TAG_SHIFT
+
+#: The cursor of a row that is in the tree's bag, or has had its vote.
+_DONE = (1 << 31) - 1
+
+
+@kernel
+def pack(field: Any, dictionary: int, keys: int, count: int, rows: int, width: int) -> int:
+    """Put one column's codes into stored rows. Returns how many keys the dictionary lacks."""
+    known, target = words_at(dictionary, field.first), words_at(rows, field.word)
+    plain, size, shift, mask = field.plain_bits, whole(field.size), field.shift, whole(field.mask)
+    column, unknown = words_at(keys, 0), 0
+    for row in range(count):
+        key = whole(column[row])
+        if key == MISSING_KEY:
+            code = mask
+            unknown += field.has_missing == 0
+        else:
+            rank, rest = 0, size
+            while rest > 1:
+                half = rest >> 1
+                rank += half & (whole(known[rank + half]) - (key >> plain) - 1 >> 63)
+                rest -= half
+            unknown += size == 0 or known[rank] != key >> plain
+            code = rank << plain | key & (1 << plain) - 1
+        target[row * width] |= code << shift
+    return unknown
+
+
+@kernel
+def place_left_out(work: Any, seed: int, root: int, rows: int, count: int, cursors: int) -> None:
+    """Start the rows that a tree never saw at its root."""
+    items = words_at(work.items, 0)
+    for start in range(0, count, BATCH_ROWS):
+        some = smaller(count - start, BATCH_ROWS)
+        numbers, at = words_at(rows, (start + 1) * work.row_words - 1), ints_at(cursors, start)
+        for row in range(some):
+            items[row], at[row] = numbers[row * work.row_words], root
+        for drawn in range(draw_bag(work, seed, some)):
+            at[items[drawn] >> TAG_SHIFT] = _DONE
+
+
+@kernel
+def walk(
+    work: Any,
+    rows: int,
+    count: int,
+    cursors: int,
+    votes: int,
+    splits: int,
+    first_split: int,
+    split_end: int,
+    leaves: int,
+    first_leaf: int,
+    leaf_end: int,
+) -> None:
+    """Move rows through a run of a tree's splits, and count the votes of that run's leaves.
+
+    A split is five words: the feature, the threshold's key, whether NaN goes left, the children.
+    `votes` has a score for each class or the one target, and then the number of votes.
+    """
+    width, scores = work.row_words, work.class_count + (work.class_count == 0)
+    dictionary, moving = words_at(work.dictionary, 0), ints_at(work.items, 0)
+    for start in range(0, count, BATCH_ROWS):
+        some, at = smaller(count - start, BATCH_ROWS), ints_at(cursors, start)
+        words, active = words_at(rows, start * width), 0
+        for row in range(some):
+            moving[active] = row
+            active += (at[row] >= 0) & (at[row] < split_end)
+        # All rows take one step at a time, so that their loads overlap.
+        while active:
+            still = 0
+            for index in range(active):
+                row = moving[index]
+                split = ints_at(splits, 5 * (at[row] - first_split))
+                field = field_at(work.fields, split[0])
+                code = whole(words[row * width + field.word]) >> field.shift & field.mask
+                if field.has_missing and code == field.mask:
+                    side = 1 - split[2]
+                else:
+                    rank, plain = code >> field.plain_bits, code & (1 << field.plain_bits) - 1
+                    key = whole(dictionary[field.first + rank]) << field.plain_bits | plain
+                    side = key > split[1] & MISSING_KEY
+                child = split[3 + side]
+                at[row], moving[still] = child, row
+                still += (child >= 0) & (child < split_end)
+            active = still
+        for row in range(some):
+            leaf = ~at[row]
+            if 0 <= leaf < leaf_end:
+                at[row] = _DONE
+                tally = doubles_at(votes, (start + row) * (scores + 1))
+                tally[scores] += 1
+                if leaf < work.class_count:
+                    tally[leaf] += 1
+                else:
+                    values = doubles_at(leaves, (leaf - first_leaf) * scores)
+                    for score in range(scores):
+                        tally[score] += values[score]

@@ -1,0 +1,159 @@
+"""The records that Python and the kernels share. Fields of type ADDRESS point into arrays.
+
+Rows in memory are stored by column, each `stride` words long: the words that hold the features'
+codes, then two for a regression target, and last a tag, `label << TAG_SHIFT | bootstrap weight`.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+ADDRESS = "i8"
+TAG_SHIFT = 8
+WEIGHT_MASK = (1 << TAG_SHIFT) - 1
+#: Words that vector loads may read, and vector stores write, beyond the end of any array.
+PADDING = 64
+#: Nodes of at most this many rows are ranked outright.
+RANKED_ROWS = 128
+#: Rows whose histogram cells are worked out at once.
+BATCH_ROWS = 256
+FEWEST_BUCKETS = 16
+#: A sweep leaves at most this many ranges to look at more closely.
+SPANS = 8
+#: Deep enough for any tree, because the lighter child is always grown first.
+STACK_DEPTH = 64
+
+#: A range is dropped only if its bound is below this share of the best gain, whatever the rounding.
+MARGIN = 1 - 1e-6
+MISSING_KEY = 0xFFFFFFFF
+
+SURVEY, SUM, COUNT, LOAD = range(1, 5)
+
+
+def _struct(**fields: str) -> np.dtype[Any]:
+    return np.dtype(list(fields.items()), align=True)
+
+
+#: Where a column's code lies in a row. A missing value has the code `mask`.
+FIELD = _struct(
+    word="i4",
+    shift="i4",
+    mask="u4",
+    has_missing="i4",
+    plain_bits="i4",  # the low bits of a key, which the code keeps as they are
+    first="i4",  # its part of the dictionary, which ranks the other bits
+    size="i4",
+)
+
+#: What is known of a node. Kernels hand these back as the tree.
+NODE = _struct(
+    seed="i8",
+    left_seed="i8",
+    right_seed="i8",
+    slot="i8",  # twice the parent's number among the splits, plus 1 on the right; -1 for a root
+    rows="i8",
+    weight="i8",
+    totals=ADDRESS,  # the weight of each class
+    ranges=ADDRESS,  # each feature's lowest and highest code, if they were surveyed
+    lowest="f8",  # of a regression target
+    highest="f8",
+    mean="f8",
+    total="i8",  # of the targets in fixed point, and later of their deviations from the mean
+    gain="f8",
+    left_weight="i8",
+    label="i4",  # the only class present, or -1
+    feature="i4",  # -1 at a leaf
+    order="i4",  # twice the feature's place in the draw, plus 1 if missing values go left
+    cut="u4",  # codes are turned by `order & 1`, which takes the missing code round to 0
+    low="u4",  # the highest turned code that goes left
+    high="u4",  # the lowest that goes right
+    saw_missing="i4",
+)
+
+#: A range of one feature's codes in which the best split may lie.
+TASK = _struct(
+    feature="i8",
+    order="i8",
+    low="i8",
+    high="i8",
+    saw_missing="i8",
+    weight="i8",
+    bound="f8",  # on the gain of any split in the range
+    shift="i8",  # each bucket spans 1 << shift codes
+    buckets="i8",  # with one more at each end, for the rows outside the range
+    copies="i8",
+    pitch="i8",  # cells for each class
+    cells=ADDRESS,
+)
+
+#: A range of rows that waits to become a node, or, with `middle` and `gain`, to become two.
+PENDING = _struct(
+    start="i8",
+    middle="i8",
+    end="i8",
+    depth="i8",
+    seed="i8",
+    slot="i8",
+    gain="f8",
+)
+
+#: One node on the way from a root to the nodes that a pass over the table serves.
+STEP = _struct(
+    parent="i8",  # -1 for a root
+    side="i8",
+    node=ADDRESS,
+    kind="i8",  # SURVEY, SUM, COUNT, LOAD, or 0 to send the rows on to the children
+    place=ADDRESS,  # a bit for each block, an array of TASK, or the columns to fill
+    count="i8",  # tasks, or rows loaded so far
+    stride="i8",
+    sources=ADDRESS,  # the word of a stored row that each column but the tag takes
+    columns="i8",
+    start="i8",
+    middle="i8",
+    end="i8",
+)
+
+#: One job's settings and scratch arrays.
+WORK = _struct(
+    feature_count="i8",
+    class_count="i8",  # 0 for regression
+    tried="i8",
+    skip_constants="i8",
+    bootstrap="i8",
+    max_depth="i8",
+    fewest_rows="i8",  # that a node needs to be split
+    row_count="i8",
+    row_words="i8",
+    block_shift="i8",
+    fields=ADDRESS,
+    dictionary=ADDRESS,
+    words=ADDRESS,
+    stride="i8",
+    columns="i8",
+    amounts=ADDRESS,
+    most_buckets="i8",
+    cells=ADDRESS,
+    sizes=ADDRESS,
+    squares=ADDRESS,
+    codes=ADDRESS,
+    places=ADDRESS,
+    present=ADDRESS,  # the classes in the node
+    present_count="i8",
+    running=ADDRESS,
+    deck=ADDRESS,
+    draws=ADDRESS,
+    varying=ADDRESS,
+    tasks=ADDRESS,
+    task_count="i8",
+    stack=ADDRESS,
+    stack_count="i8",
+    heap=ADDRESS,  # 0 unless the best splits are made first
+    heap_count="i8",
+    splits_left="i8",
+    split_count="i8",
+    nodes=ADDRESS,
+    totals=ADDRESS,
+    items=ADDRESS,
+)

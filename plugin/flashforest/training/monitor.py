@@ -1,0 +1,36 @@
+"""Carries progress out of the jobs, and a request to stop into them."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+#: Takes a stage's name, how much of it is done, and how much there is.
+Listener = Callable[[str, float, float], None]
+
+
+class Stopped(Exception):
+    """Ends a job once another has failed, or the user has pressed Ctrl-C."""
+
+
+class Monitor:
+    def __init__(self, listener: Listener | None = None) -> None:
+        self._listener, self._lock = listener, threading.Lock()
+        self._stage, self._done, self._total = "", 0.0, 0.0
+        self.stopped = False
+
+    def begin(self, stage: str, total: float) -> None:
+        self._stage, self._done, self._total = stage, 0.0, total
+        self.advance(0)
+
+    def advance(self, amount: float) -> None:
+        if self.stopped:
+            raise Stopped
+        if self._listener:
+            with self._lock:
+                self._done += amount
+                self._listener(self._stage, self._done, self._total)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Monitor, ()  # A job in another process runs unwatched.

@@ -1,0 +1,162 @@
+"""The stages of training, in order. Enter at `Training`."""
+
+from __future__ import annotations
+
+import hashlib
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from flashforest import limits
+from flashforest.errors import FlashforestError, import_extra
+from flashforest.forest import Task
+from flashforest.training.budget import Budget, Plan
+from flashforest.training.encoding import Codebook
+from flashforest.training.intake import Intake
+from flashforest.training.kernels import is_compiled, load_kernels
+from flashforest.training.monitor import Monitor
+from flashforest.training.out_of_bag import Score, out_of_bag_score
+from flashforest.training.passes import Usage
+from flashforest.training.reordering import reordered
+from flashforest.training.scenarios import Grower
+from flashforest.training.settings import Recipe, Resources
+from flashforest.training.sources import Source
+from flashforest.training.storage import Scratch, Store, StoredTable
+from flashforest.training.stored_forest import StoredForest
+from flashforest.training.trees import DeepTree, RankedTree, Ranking, StoredTree
+from flashforest.training.workspace import Workspace
+
+#: What a split and a score of a leaf take in a `.forest` file.
+_SPLIT_BYTES, _SCORE_BYTES = 29, 8
+
+
+class Training:
+    """Making one reads the data through and settles the task. Then call `grow`."""
+
+    def __init__(
+        self,
+        source: Source,
+        task: Task | None,
+        recipe: Recipe,
+        resources: Resources,
+        monitor: Monitor | None = None,
+    ) -> None:
+        self._source, self._resources, self._monitor = source, resources, monitor or Monitor()
+        self._recipe, feature_count = recipe, len(source.feature_names)
+        recipe.features_tried(feature_count, True)  # A mistake is refused before a long read.
+        leaves = min(recipe.max_leaves or 0, source.most_rows + 1)
+        self.budget = Budget(resources, feature_count, recipe.trees, leaves)
+        if not is_compiled():
+            self._monitor.begin("Compiling the trainer, once for this machine", 0)
+        load_kernels()
+        self.scratch = Scratch(resources.scratch, resources.evicts)
+        self.usage = Usage()
+        self.reordering_seconds = 0.0
+        self._intake = Intake(source, task, self.budget, self.scratch, self._monitor)
+        self.codebook = self._intake.codebook
+        #: Why it classifies or regresses.
+        self.reason = self._intake.reason
+
+    def grow(self, for_a_file: bool = False) -> None:
+        """Grow every tree. `for_a_file` gives up early on a forest that no file could hold."""
+        joblib = import_extra("joblib", "train", "training")
+        recipe, resources, codebook = self._recipe, self._resources, self.codebook
+        plan = self._plan = self.budget.plan(codebook, joblib.effective_n_jobs(resources.jobs))
+        self._table = self._intake.stored(codebook, plan.resident)
+        if resources.reorder and not plan.resident:
+            began, alone = time.perf_counter(), self.budget.plan(codebook, 1, may_reside=False)
+            self._monitor.begin("Reordering", 1)
+            self._table = reordered(self._table, codebook, alone, self.scratch, self._monitor)
+            self.reordering_seconds = time.perf_counter() - began
+
+        self._monitor.begin("Growing", recipe.trees)
+        shared = self._table, codebook, recipe, plan, self.scratch, self._monitor, for_a_file
+        ends = [recipe.trees * job // plan.jobs for job in range(plan.jobs + 1)]
+        jobs = (joblib.delayed(_grow_share)(range(*pair), *shared) for pair in zip(ends, ends[1:]))  # noqa: B905, RUF007
+        try:
+            results = joblib.Parallel(plan.jobs, prefer="threads", batch_size=1)(jobs)
+        except BaseException:
+            self._monitor.stopped = True
+            raise
+        self._grown = [tree for trees, _ in results for tree in trees]
+        for _, usage in results:
+            self.usage.add(usage)
+
+    def forest(self, leaves: int | None = None) -> StoredForest:
+        """The forest. Where the recipe limits the leaves, `leaves` may lower that limit."""
+        store = Store(self.scratch, self._plan.room // 4)
+        trees = [
+            tree.cut_to(leaves, self.codebook, store) if isinstance(tree, Ranking) else tree
+            for tree in self._grown
+        ]
+        return StoredForest(trees, self.codebook, self._source.feature_names, self._source.naming)
+
+    def out_of_bag(self, forest: StoredForest) -> Score:
+        workspace = Workspace(self.codebook, self._recipe, self._plan)
+        room = self._plan.jobs * (self._plan.room + self._plan.cache) * 3 // 4
+        return out_of_bag_score(forest, self._table, workspace, room, self._monitor)
+
+    def release_table(self) -> None:
+        """Give back the memory or the disk that the rows take."""
+        self._table = StoredTable(Store(self.scratch), 0, self.codebook.row_words)
+
+    @property
+    def spare_memory(self) -> int | None:
+        """What the budget leaves beside the table and the trees. None if there is no budget."""
+        stores = {tree.store for tree in self._grown}
+        held = sum(min(store.size, self._plan.kept) for store in stores)
+        return self.budget.spare(held + self._plan.resident * self._table.size)
+
+
+def check_fits_a_file(trees: Sequence[StoredTree], share: float = 1.0) -> None:
+    """Refuse a forest that could not be loaded, judging by a `share` of its trees."""
+    splits = sum(tree.split_count for tree in trees) / share
+    scores = sum(tree.leaf_count * (tree.class_count or 1) for tree in trees) / share
+    size = _SPLIT_BYTES * splits + _SCORE_BYTES * scores
+    if (
+        splits > limits.MAX_NODES
+        or scores > limits.MAX_LEAF_VALUES
+        or size > limits.MAX_MODEL_BYTES
+    ):
+        raise FlashforestError(
+            f"the forest would have about {splits:,.0f} splits in {size:,.0f} bytes, and a model "
+            f"file is limited to {limits.MAX_NODES:,} and {limits.MAX_MODEL_BYTES:,}; "
+            "make it smaller with --flash, --max-leaves, --max-depth or --trees"
+        )
+
+
+def _grow_share(
+    numbers: range,
+    table: StoredTable,
+    codebook: Codebook,
+    recipe: Recipe,
+    plan: Plan,
+    scratch: Scratch,
+    monitor: Monitor,
+    for_a_file: bool,
+) -> tuple[list[StoredTree | Ranking], Usage]:
+    """One job's trees."""
+    grower = Grower(table, codebook, recipe, plan, scratch, monitor)
+    store = Store(scratch, plan.kept)
+    finished: list[Any] = []
+    next_check = 1
+    for start in range(0, len(numbers), plan.trees_at_once):
+        seeds = [_seed(recipe.seed, number) for number in numbers[start:][: plan.trees_at_once]]
+        trees = [
+            RankedTree(seed, recipe.max_leaves, store)
+            if recipe.max_leaves
+            else DeepTree(seed, codebook, store)
+            for seed in seeds
+        ]
+        grower.grow(trees)
+        finished += [tree.finish() for tree in trees]
+        if for_a_file and not recipe.max_leaves and len(finished) >= next_check:
+            # The trees to come may be smaller, so only a clear miss stops the rest.
+            check_fits_a_file(finished, 1.2 * len(finished) / recipe.trees)
+            next_check *= 2
+    return finished, grower.usage
+
+
+def _seed(forest_seed: int, tree: int) -> int:
+    digest = hashlib.sha256(f"{forest_seed} {tree}".encode()).digest()
+    return int.from_bytes(digest[:8], "little", signed=True)
