@@ -152,10 +152,11 @@ class Document:
         for count, event in enumerate(yaml.parse(content, _Loader)):
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
-            self._check_limits(event.start_mark.line, depth, count)
+            line = event.start_mark.line if event.start_mark else 0
+            self._check_limits(line, depth, count)
             if tag := getattr(event, "tag", None):
                 raise FlashforestError(
-                    f"{self.path}:{event.start_mark.line + 1}: the YAML tag {_shown(tag)} is not "
+                    f"{self.path}:{line + 1}: the YAML tag {_shown(tag)} is not "
                     "allowed; write plain values, in quotes if they start with !"
                 )
 

@@ -13,14 +13,14 @@ import re
 import sys
 import unicodedata
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -241,7 +241,9 @@ class Table:
         if not like.plain_types or ' "' in block:
             return None
         separator, width = self._separator, len(self._header)
-        parse = partial(np.loadtxt, delimiter=separator, comments=None, quotechar='"', ndmin=1)
+        parse: Callable[..., Any] = partial(
+            np.loadtxt, delimiter=separator, comments=None, quotechar='"', ndmin=1
+        )
         types = dict(zip(numbers, like.plain_types, strict=True))
         lines = block.removesuffix("\n").split("\n")
         # Where numbers are respelt, text is taken from the lines as they were.

@@ -55,12 +55,12 @@ def node_array(forest: Forest, input_type: InputType) -> NodeArray:
     tree_count = len(forest.roots)
     source, children, most_visited = _arranged(forest)
     is_leaf = children < 0
-    # A one-leaf tree has no node of its own, so its source is the entry appended here.
-    feature, nan_left = np.append(forest.feature, 0)[source], np.append(forest.nan_left, 0)[source]
+    # A one-leaf tree has no node of its own, so its source is the padding.
+    feature, nan_left = (_padded(column)[source] for column in (forest.feature, forest.nan_left))
     if input_type.is_float:
-        split: NDArray[Any] = np.append(forest.threshold, 0)[source].astype("<f4")
+        split: NDArray[Any] = _padded(forest.threshold)[source].astype("<f4")
     else:
-        whole = np.append(forest.whole_threshold, 0)[source]
+        whole = _padded(forest.whole_threshold)[source]
         never = whole == WHOLE_LOWEST  # It has no int32, but "always" has.
         children[never], is_leaf[never] = children[never, ::-1], is_leaf[never, ::-1]
         split, nan_left = np.where(never, WHOLE_HIGHEST, whole).astype("<i4"), 0 * nan_left
@@ -94,6 +94,10 @@ def node_array(forest: Forest, input_type: InputType) -> NodeArray:
     return NodeArray(nodes, shares, flags, tree_count, divisor, most_visited)
 
 
+def _padded(column: NDArray[Any]) -> NDArray[Any]:
+    return np.pad(column, (0, 1))
+
+
 def _check_kind(forest: Forest) -> None:
     beyond = {
         "an anomaly detector": forest.task is Task.ANOMALY,
@@ -114,7 +118,7 @@ def _arranged(forest: Forest) -> tuple[NDArray[np.int64], NDArray[np.int64], int
     """
     roots = forest.roots.astype(np.int64)
     stride = len(forest.feature) + 1
-    pairs = np.column_stack([np.append(forest.left, -1), np.append(forest.right, -1)])
+    pairs = np.vstack([np.column_stack([forest.left, forest.right]), [-1, -1]])
     trees = np.arange(len(roots), dtype=np.int64)
     # A key is a tree and a node, so keys sort in the paper's order.
     root_keys = trees * stride + np.where(roots < 0, stride - 1, roots)
