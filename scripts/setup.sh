@@ -5,10 +5,10 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 tools=$PWD/.tools
 export PATH=$PWD/.venv/bin:$tools/bin:$PATH
-cross_compilers=(
-    gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib
-    gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf
-)
+# Each module is compiled when it is first imported, which is quicker than pip compiling them all.
+unset PYTHONDONTWRITEBYTECODE
+arm_packages=(gcc-arm-none-eabi libnewlib-arm-none-eabi)
+riscv_packages=(gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf)
 skipped=()
 
 say() { printf '== %s\n' "$*"; }
@@ -34,18 +34,21 @@ get_debian_packages() {
     skipped+=("installing Debian packages. As root, run: apt-get install ${missing[*]}")
 }
 
+make_python_environment() {
+    .venv/bin/pip --version &>/dev/null && return # It fails once the checkout has moved.
+    local python=${PYTHON:-python3}
+    rm -rf .venv
+    "$python" -c 'import ensurepip' 2>/dev/null || get_debian_packages python3-venv
+    say "Making a Python environment in .venv"
+    "$python" -m venv .venv
+}
+
 # get_python_packages EXTRAS
 get_python_packages() {
     local stamp=.venv/installed-$1.toml
     cmp -s pyproject.toml "$stamp" && return
-    if [[ ! -x .venv/bin/pip ]]; then
-        local python=${PYTHON:-python3}
-        "$python" -c 'import ensurepip' 2>/dev/null || get_debian_packages python3-venv
-        say "Making a Python environment in .venv"
-        "$python" -m venv --clear .venv
-    fi
     say "Installing flashforest[$1] into .venv"
-    .venv/bin/python -m pip install --quiet --editable ".[$1]"
+    .venv/bin/pip install --quiet --no-compile --editable ".[$1]"
     cp pyproject.toml "$stamp"
 }
 
@@ -83,4 +86,12 @@ get_renode() {
     done
     skipped+=("everything that runs in Renode, which Debian does not package. Put renode on PATH,
    or install micromamba, mamba or conda so that this script can get it from conda-forge.")
+}
+
+# set_up EXTRAS DEBIAN_PACKAGE...
+set_up() {
+    make_python_environment
+    # A pipeline runs the two at once, and unlike & it lets Ctrl-C stop both.
+    shopt -s lastpipe
+    get_python_packages "$1" >&2 | { get_debian_packages "${@:2}" && get_renode; }
 }

@@ -4,10 +4,8 @@ set -eo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-get_debian_packages "${cross_compilers[@]}" build-essential clang libclang-rt-dev lld \
-    cmake ninja-build git r-cran-randomforest r-cran-ranger
-get_python_packages all,test
-get_renode
+set_up all,test "${arm_packages[@]}" "${riscv_packages[@]}" \
+    build-essential clang libclang-rt-dev cmake ninja-build git r-cran-randomforest r-cran-ranger
 
 status=0
 check() { say "$*" && "$@" || status=1; }

@@ -16,5 +16,12 @@ get_target_property(headers flashforest INTERFACE_INCLUDE_DIRECTORIES)
 zephyr_include_directories(${headers})
 add_dependencies(zephyr_interface flashforest_models)
 
+# For `west flashforest`: the flags that choose the core, optimisation and floating-point rules.
+set(flags "$<FILTER:$<TARGET_PROPERTY:flashforest,COMPILE_OPTIONS>,INCLUDE,^(-[mO]|-f.*math|-ffp-)>")
+file(GENERATE OUTPUT "${CMAKE_BINARY_DIR}/flashforest/flashforest/compiler.txt"
+  CONTENT "--cc=${CMAKE_C_COMPILER}\n$<$<BOOL:${flags}>:--cflag=$<JOIN:${flags},\n--cflag=>\n>"
+  CONDITION "$<COMPILE_LANGUAGE:C>"
+)
+
 zephyr_linker_sources(ROM_SECTIONS rom.ld)
 zephyr_linker_sources_ifdef(CONFIG_ARCH_HAS_RAMFUNC_SUPPORT RAMFUNC_SECTION ramfunc.ld)

@@ -69,15 +69,6 @@ function(flashforest_add_models target)
       PROPERTIES LANGUAGE C COMPILE_OPTIONS "-xassembler-with-cpp"
     )
   endif()
-
-  # Zephyr and others keep the processor's flags on targets, so they are known only at the end.
-  separate_arguments(flags NATIVE_COMMAND "${CMAKE_C_FLAGS}")
-  list(APPEND flags "$<TARGET_PROPERTY:${target},COMPILE_OPTIONS>")
-  set(flags "$<FILTER:${flags},INCLUDE,^-[mO]>")
-  file(GENERATE OUTPUT "${work}/compiler.txt"
-    CONTENT "--cc=${CMAKE_C_COMPILER}\n$<$<BOOL:${flags}>:--cflag=$<JOIN:${flags},\n--cflag=>\n>"
-    CONDITION "$<COMPILE_LANGUAGE:C>"
-  )
 endfunction()
 
 function(_flashforest_launcher result work)

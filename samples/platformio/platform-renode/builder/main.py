@@ -63,10 +63,11 @@ def run_in_renode(target, source, env):
     if not renode:
         print("Renode is not on PATH")
         return 1
-    command = [renode, "--disable-gui", "--console", "--plain", script]
+    command = [renode, "--disable-gui", "--console", "--plain", "-e", f'include "{script}"']
     done = subprocess.run(command, input="", capture_output=True, text=True, timeout=300)
-    print(done.stdout + done.stderr)
-    return done.returncode or "There was an error" in done.stdout  # Renode exits 0 after one.
+    lines = [line.strip() for line in (done.stdout + done.stderr).splitlines()]
+    print(*filter(None, lines), sep="\n")
+    return done.returncode or int("Emulation ended" not in lines)  # It exits 0 after an error.
 
 
 AlwaysBuild(env.Alias("upload", firmware, env.VerboseAction(run_in_renode, "Running in Renode")))

@@ -1,0 +1,128 @@
+"""`flashforest_add_models`, in real CMake."""
+
+import shutil
+import sys
+
+import pytest
+
+from integration.projects import (
+    DOOR_MAIN,
+    ROOT,
+    attempt,
+    compiled,
+    door_manifest,
+    failed,
+    generated_board,
+    needs,
+    replace_with_older_door,
+    run,
+    save_door,
+    succeeded,
+    write_files,
+)
+
+pytestmark = needs("cmake", "ninja", "make", "gcc", "g++")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "mon projet é"
+
+
+def configure(folder, *options, language="CXX", call="MANIFEST forest.yml", library=ROOT):
+    lists = f"""
+        cmake_minimum_required(VERSION 3.18)
+        project(door {language})
+        include("{library.as_posix()}/zephyr_module/flashforest.cmake")
+        add_executable(door main.{"c" if language == "C" else "cpp"})
+        target_compile_options(door PRIVATE -Wall -Werror $<$<CONFIG:Release>:-O2>)
+        flashforest_add_models(door {call})
+    """
+    files = {"CMakeLists.txt": lists, "main.c": DOOR_MAIN, "main.cpp": DOOR_MAIN}
+    write_files(folder, {**files, "forest.yml": door_manifest()})
+    save_door(folder / "my door.joblib", 3)
+    python = f"-DPython3_EXECUTABLE={sys.executable}"
+    return attempt("cmake", "-S", folder, "-B", folder / "build", python, *options)
+
+
+def build(folder):
+    return run("cmake", "--build", folder / "build")
+
+
+def answer(folder):
+    build(folder)
+    return int(run(folder / "build" / "door"))
+
+
+@pytest.mark.parametrize("generator", ["Ninja", "Unix Makefiles"])
+def test_a_change_regenerates_and_no_change_recompiles_nothing(folder, generator):
+    configure(folder, "-G", generator)
+    assert answer(folder) == 3
+    before = compiled(folder)
+    build(folder)
+    assert compiled(folder) == before
+
+    replace_with_older_door(folder / "my door.joblib", 7)
+    assert answer(folder) == 7
+
+    save_door(folder / "next.joblib", 9)
+    manifest = door_manifest("layout: paper") + "  window: {source: my door.joblib}\n"
+    write_files(folder, {"forest.yml": manifest.replace("my door", "next", 1)})
+    assert answer(folder) == 9
+    assert any(path.name.startswith("window") for path in compiled(folder))
+
+    run("cmake", "--build", folder / "build", "--target", "clean")
+    assert answer(folder) == 9
+
+
+def test_a_change_to_flashforest_regenerates(folder, tmp_path):
+    library = tmp_path / "the library"
+    for part in ("plugin", "zephyr_module"):
+        shutil.copytree(ROOT / part, library / part)
+    configure(folder, "-GNinja", library=library)
+    build(folder)
+    with (library / "plugin/flashforest/templates/header.h.j2").open("a") as template:
+        template.write("#ifdef __cplusplus\n#define door_predict(row) ((void)row, 11)\n#endif\n")
+    assert answer(folder) == 11
+
+
+def test_a_generator_with_several_configurations_works(folder):
+    succeeded(configure(folder, "-GNinja Multi-Config", language="C"))
+    run("cmake", "--build", folder / "build", "--config", "Release")
+    assert run(folder / "build" / "Release" / "door") == "3\n"
+
+
+@needs("arm-none-eabi-gcc")
+def test_assembly_builds_where_asm_is_not_enabled_and_the_pico_sdk_names_the_board(folder):
+    configure(
+        folder,
+        "-GNinja",
+        "-DCMAKE_SYSTEM_NAME=Generic",
+        "-DCMAKE_C_COMPILER=arm-none-eabi-gcc",
+        "-DCMAKE_C_FLAGS=-mcpu=cortex-m33 -mthumb -mfloat-abi=softfp --specs=nosys.specs",
+        "-DPICO_PLATFORM=rp2350-arm-s",
+        language="C",
+    )
+    write_files(folder, {"forest.yml": door_manifest("layout: code")})
+    build(folder)
+    assert generated_board(folder, "door") == "rp2350-arm"
+    assert any(".S." in path.name for path in compiled(folder))
+
+
+def test_a_broken_data_file_fails_the_build_and_mending_it_is_enough(folder):
+    configure(folder, "-GNinja", language="C")
+    rows = {"rows.csv": "f0,f1\n0.5,0.25\n"}
+    write_files(folder, {"forest.yml": door_manifest("data: rows.csv"), **rows})
+    build(folder)
+    write_files(folder, {"rows.csv": "f0,f1\n0.5,open\n"})
+    assert "rows.csv" in failed(attempt("cmake", "--build", folder / "build"))
+    write_files(folder, rows)
+    assert answer(folder) == 3
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [("forest.yml", "usage: flashforest_add_models"), ("MANIFEST forest.yml BOARD x", "'x'")],
+)
+def test_a_wrong_call_is_named(folder, call, message):
+    assert message in failed(configure(folder, "-GNinja", language="C", call=call))
