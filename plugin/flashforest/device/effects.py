@@ -65,6 +65,8 @@ def thumb_effect(
         return Effect(2, 0, Flow.COMPUTED_JUMP)
     if first & 0xFF00 == 0x4400 and destination == 13:  # ADD SP, Rm
         return Effect(2, -constants[source] if source in constants else None)
+    if first & 0xFFE7 == 0x4685:  # MOV SP, R0-R3. From the others, it gives a frame back.
+        return Effect(2, None)
     if first & 0xF800 == 0x4800:  # LDR Rt, literal
         constants[first >> 8 & 7] = _signed(word_at((pc & ~3) + 4 * (first & 0xFF)), 32)
     elif first & 0xF800 == 0x2000:  # MOVS. A shift may follow, so this understates a release.

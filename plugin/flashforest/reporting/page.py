@@ -52,10 +52,10 @@ def _flash_axis(model: ModelReport, start: float, end: float) -> Axis:
     return Axis(ticks, start, end)
 
 
-def _time_axis(cells: list[Cell], start: float, end: float) -> Axis:
-    """Logarithmic, since layouts and flash each change the time severalfold."""
-    times = [time for cell in cells for time in _times(cell)]
-    numbers = _round_numbers()
+def _time_axis(model: ModelReport, start: float, end: float) -> Axis:
+    """One scale for all boards. It is logarithmic, since they and the layouts differ manyfold."""
+    times = [time for cell in model.results for time in _times(cell)]
+    numbers = _round_numbers()[:: 3 if max(times) > 100 * min(times) else 1]
     low = max(number for number in numbers if number < min(times))
     high = min(number for number in numbers if number > max(times))
     inside = [number for number in numbers if low <= number <= high]
@@ -69,4 +69,4 @@ def _times(cell: Cell) -> list[float]:
 
 
 def _round_numbers() -> list[float]:
-    return [digit * 10.0**power for power in range(-4, 10) for digit in (1, 2, 5)]
+    return [digit * 10.0**power for power in range(-4, 13) for digit in (1, 2, 5)]

@@ -12,7 +12,7 @@ HEADINGS = (
     ("", "board"),
     ("", "layout"),
     ("flash", "bytes"),
-    ("of", "board"),
+    ("of the", "board"),
     ("stack", "bytes"),
     ("zero-wait cycles", "mean / worst"),
     ("microseconds", "mean / worst"),
