@@ -40,8 +40,9 @@ class Job:
         return self.forest.task is not Task.REGRESSION
 
     @property
-    def second_function(self) -> str:
-        return "score" if self.forest.task is Task.ANOMALY else "predict_proba"
+    def functions(self) -> list[str]:
+        second = "score" if self.forest.task is Task.ANOMALY else "predict_proba"
+        return ["predict", second] if self.classifies else ["predict"]
 
     def writes_out(self, function: str) -> bool:
         several = not self.classifies and self.forest.score_count > 1

@@ -29,7 +29,6 @@ _MEAN_ERROR, _SUM_ERROR = 8e-6, 4e-6
 _FLOAT_ERROR = 3e-7
 _FINEST, _COARSEST = -200, 130
 _BAND_BITS = 8
-_SCREEN_UNIT = 128
 
 
 class Decision(Enum):
@@ -60,8 +59,6 @@ class Sums:
     multipliers: tuple[int, ...] = ()
     #: What one tree's vote adds up to; 0 where the trees do not vote.
     unit: int = 0
-    #: Whether a leaf may hold less than `unit`, so that a close vote proves nothing.
-    screens: bool = False
 
     @property
     def count(self) -> int:
@@ -118,19 +115,6 @@ def fixed_point(forest: Forest, tolerance: float = 0.0) -> Sums:
     return sums
 
 
-def screened(forest: Forest) -> Sums:
-    """Soft votes cut down to one small number a leaf: enough to prove a clear winner.
-
-    A leaf whose best class leads its second by `m` gives that class `(1 + m) / 2` of a vote. If the
-    rest of the vote is counted against any class in question, no lead is ever overstated.
-    """
-    ordered = np.sort(forest.leaves, axis=1)
-    weight = np.floor((1 + ordered[:, -1] - ordered[:, -2]) / 2 * _SCREEN_UNIT)
-    leaves = np.zeros(forest.leaves.shape)
-    leaves[np.arange(len(leaves)), forest.leaves.argmax(axis=1)] = weight
-    return replace(_majority(leaves, len(forest.roots), _SCREEN_UNIT, ""), screens=True)
-
-
 def _coarsest(holds: Callable[[int], bool], finest: int, coarsest: int) -> int:
     """A high exponent for which `holds`, or else `finest`."""
     while finest < coarsest:
@@ -157,15 +141,6 @@ def _merged(leaves: Floats) -> tuple[Integers, Integers]:
     return merged, leaf_of
 
 
-def _majority(leaves: Floats, tree_count: int, unit: int, bound: str) -> Sums:
-    classes, majority = leaves.shape[1], tree_count * unit // 2 + 1
-    start = np.full(classes, -majority, np.int64)
-    return Sums(
-        *_merged(leaves), start, tuple(range(classes)), (0,) * classes, majority,
-        Decision.MAJORITY, bound, unit=unit,
-    )  # fmt: skip
-
-
 def _shared_out(shares: Floats, exponent: int) -> Floats:
     """Each row as whole steps that add up to exactly one vote, by largest remainder."""
     scaled = shares * 2.0**-exponent
@@ -190,14 +165,17 @@ def _votes(forest: Forest, trees: _TreeLeaves, tolerance: float) -> Sums:
     exponent = 0 if error(0) <= allowed else _coarsest(lambda e: error(e) <= allowed, exponent, 0)
     leaves, unit = _shared_out(forest.leaves, exponent), 2**-exponent
     bound = _probability_bound(error(exponent))
-    sums, mass = _majority(leaves, tree_count, unit, bound), tree_count * unit
-    if forest.class_weights:
-        return replace(sums, start=sums.start * 0, reach=mass, decision=Decision.HIGHEST)
-    if forest.score_count == 2 and unit > 1:
+    classes, mass = forest.score_count, tree_count * unit
+    if classes == 2 and unit > 1 and not forest.class_weights:
         start = np.zeros(1, np.int64)
         second = _merged(leaves[:, 1:])
         return Sums(*second, start, (0,), (0,), mass, Decision.CUT, bound, mass // 2, unit=unit)
-    return sums
+    majority = 0 if forest.class_weights else mass // 2 + 1
+    return Sums(
+        *_merged(leaves), np.full(classes, -majority, np.int64), tuple(range(classes)),
+        (0,) * classes, majority or mass, Decision.MAJORITY if majority else Decision.HIGHEST,
+        bound, unit=unit,
+    )  # fmt: skip
 
 
 def _probability_bound(error: float, what: str = "Probabilities") -> str:

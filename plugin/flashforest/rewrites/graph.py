@@ -17,6 +17,9 @@ from flashforest.forest import Forest
 from flashforest.input_type import InputType
 from flashforest.rewrites.fixed_point import Integers, distinct
 
+#: A feature, a rank, and whether NaN goes left.
+Test = tuple[int, int, bool]
+
 _INFINITY = 0x7F800000
 
 
@@ -43,8 +46,7 @@ class Graph:
         return len(self.feature)
 
     @cached_property
-    def tests(self) -> list[tuple[int, int, bool]]:
-        """Each node's feature, rank and `nan_left`."""
+    def tests(self) -> list[Test]:
         columns = self.feature.tolist(), self.rank.tolist(), self.nan_left.tolist()
         return list(zip(*columns, strict=True))
 

@@ -13,10 +13,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from flashforest.rewrites.byte_price import lowest_price
 from flashforest.rewrites.fixed_point import Decision, Floats, Integers
 from flashforest.rewrites.graph import Graph
 from flashforest.rewrites.sample import walk
 from flashforest.rewrites.zones import Zone, Zoning
+
+#: About how many trees share a front, unless it proves answers.
+GROUP_SIZE = 16
 
 
 @dataclass(frozen=True)
@@ -31,13 +35,13 @@ class Prices:
     answer_bytes: int
     #: Whether settled trees become one constant, rather than a call each.
     folds: bool
-    #: Whether a tree may be called part of the way down a front, once for all regions below.
-    hoists: bool
+    #: Whether a region without an answer enters the trees further down, or starts afresh.
+    enters: bool = True
 
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """Make `calls`, then split further, or give `zone.answer`, or add the `known` leaves."""
+    """Split further, or give `zone.answer`, or add the `known` leaves and make `calls`."""
 
     zone: Zone
     #: Places in `zone.trees`.
@@ -69,23 +73,15 @@ class Region:
         return iter(regions)
 
 
-def fronts(
-    zoning: Zoning, prices: Prices, allowance: int, splits: int, group_size: int
-) -> list[Region]:
+def fronts(zoning: Zoning, prices: Prices, allowance: int, splits: int) -> list[Region]:
     """The fronts to run one after another. Where answers are proved there is just one."""
     graph = zoning.graph
     trees = np.arange(len(graph.roots))
-    groups = [trees] if zoning.decides else _alike(graph, group_size)
-    roots = zoning.grown(groups, splits if allowance > 0 else 0)
+    groups = [trees] if zoning.decides else _alike(graph, GROUP_SIZE)
+    roots = zoning.grown(groups, splits, for_answers=not prices.enters)
     pruners = [_Pruner(zoning, prices, root) for root in roots]
-    # Find the price of a byte, in weighted cycles, at which the allowance is just spent.
-    cheap, dear = -12.0, 40.0
-    limit = allowance + sum(pruner.pruned(2.0**dear) for pruner in pruners)
-    for _ in range(11):
-        middle = (cheap + dear) / 2
-        fits = sum(pruner.pruned(_power(middle)) for pruner in pruners) <= limit
-        cheap, dear = (cheap, middle) if fits else (middle, dear)
-    return [pruner.region(_power(dear)) for pruner in pruners]
+    price = lowest_price(lambda price: sum(pruner.pruned(price) for pruner in pruners), allowance)
+    return [pruner.region(price) for pruner in pruners]
 
 
 def edge_flow(zoning: Zoning, roots: list[Region]) -> Floats:
@@ -106,12 +102,6 @@ def nan_features(graph: Graph, roots: list[Region]) -> list[int]:
     """Features whose NaN must bypass the fronts, since they would take it for a high number."""
     split = {region.split[0] for root in roots for region in root if region.sides}
     return sorted(split & graph.nan_left_features)
-
-
-def _power(exponent: float) -> float:
-    """About `2**exponent`, with so few bits that no machine rounds its multiples differently."""
-    whole, part = divmod(exponent, 1)
-    return float(2.0**whole * (1 + round(part * 64) / 64))
 
 
 def _alike(graph: Graph, size: int) -> list[Integers]:
@@ -148,77 +138,64 @@ def _halved(points: Integers) -> NDArray[np.bool_]:
 
 
 class _Pruner:
-    """Chooses which splits of a grown front to keep, and where on the way to call each tree."""
+    """Chooses which splits of a grown front to keep."""
 
     def __init__(self, zoning: Zoning, prices: Prices, root: Zone) -> None:
         self.prices = prices
-        self.hoists = prices.hoists and not zoning.decides
-        self.zones, self.first_side = [root], []
-        for zone in self.zones:
-            self.first_side.append(len(self.zones) if zone.sides else 0)
+        self.zones, first_side, depths = [root], [], [0]
+        for zone, depth in zip(self.zones, depths, strict=True):
+            first_side.append(len(self.zones) if zone.sides else 0)
             self.zones += zone.sides
-        weight = np.array([zone.weight for zone in self.zones])
-        self.called = np.array([self._called(zone) for zone in self.zones])
-        self.cycles = np.array([zoning.tests_left(zone) for zone in self.zones]) * prices.test
-        self.cycles = (self.cycles + weight[:, None] * prices.call) * self.called
-        if zoning.decides and zoning.sums.decision is Decision.MAJORITY:
-            self.cycles *= np.array([_share_run(zoning, zone) for zone in self.zones])[:, None]
-        self.sizes = self.called * float(prices.call_bytes)
-        if not self.hoists:
-            self.cycles, self.sizes = self.cycles.sum(1)[:, None], self.sizes.sum(1)[:, None]
-        self.split_cycles = weight * prices.test
-        ends = [
-            prices.region_bytes if z.answer is None else prices.answer_bytes for z in self.zones
-        ]
-        self.end_bytes = np.array(ends, np.float64)
-        depths = np.zeros(len(self.zones), np.int64)
-        for place, first in enumerate(self.first_side):
-            if first:
-                depths[first : first + 2] = depths[place] + 1
-        inner = np.flatnonzero(self.first_side)
-        self.levels = np.split(inner, np.flatnonzero(np.diff(depths[inner])) + 1)[::-1]
+            depths += [depth + 1] * len(zone.sides)
+        self.first_side = np.array(first_side)
+        inner = np.flatnonzero(first_side)
+        self.levels = np.split(inner, np.flatnonzero(np.diff(np.array(depths)[inner])) + 1)[::-1]
         self.keeps = np.zeros(len(self.zones), np.bool_)
-        self.defers = np.zeros(self.cycles.shape, np.bool_)
 
-    def _called(self, zone: Zone) -> NDArray[np.bool_]:
-        return ((zone.entries >= 0) | (not self.prices.folds)) & (zone.answer is None)
+        self.share = np.array([zone.weight for zone in self.zones]) / root.weight
+        unproved = np.array([zone.answer is None for zone in self.zones])
+        costed = self.zones if prices.enters else [root]
+        cycles = np.array([self._cycles(zoning, zone) for zone in costed]) / root.weight
+        self.cycles = unproved * (cycles if prices.enters else cycles * self.share)
+        calls = np.array([len(self._calls(zone)) for zone in self.zones])
+        region_bytes = prices.region_bytes + calls * prices.call_bytes
+        self.sizes = np.where(unproved, region_bytes, prices.answer_bytes).astype(np.float64)
+
+    def _calls(self, zone: Zone) -> Integers:
+        return np.flatnonzero((zone.entries >= 0) | (not self.prices.folds))
+
+    def _cycles(self, zoning: Zoning, zone: Zone) -> float:
+        cycles = float(zoning.tests_left(zone).sum()) * self.prices.test
+        cycles += zone.weight * self.prices.call * len(self._calls(zone))
+        stops = zoning.decides and zoning.sums.decision is Decision.MAJORITY
+        return cycles * _share_run(zoning, zone) if stops else cycles
 
     def pruned(self, byte_price: float) -> float:
         """Make the cheapest choices at this price, bottom up, and return the bytes they take."""
-        cost: Floats = self.cycles + byte_price * self.sizes
-        sizes, frame_bytes = self.sizes.copy(), self.end_bytes.copy()
-        frame = byte_price * frame_bytes
-        first_side = np.array(self.first_side)
+        cycles, sizes = self.cycles.copy(), self.sizes.copy()
         for inner in self.levels:
-            left = first_side[inner]
-            below = cost[left] + cost[left + 1]
-            defers = (below <= cost[inner]) | (not self.hoists)
-            best = np.where(defers, below, cost[inner])
-            split_frame = frame[left] + frame[left + 1] + self.split_cycles[inner]
-            split_frame += byte_price * self.prices.test_bytes
-            keeps = best.sum(1) + split_frame < cost[inner].sum(1) + frame[inner]
-            self.keeps[inner], self.defers[inner] = keeps, defers & keeps[:, None]
-            inner, left = inner[keeps], left[keeps]
-            cost[inner], frame[inner] = best[keeps], split_frame[keeps]
-            sizes[inner] = np.where(defers[keeps], sizes[left] + sizes[left + 1], sizes[inner])
-            frame_bytes[inner] = frame_bytes[left] + frame_bytes[left + 1] + self.prices.test_bytes
-        return float(sizes[0].sum() + frame_bytes[0])
+            left = self.first_side[inner]
+            split_cycles = cycles[left] + cycles[left + 1] + self.share[inner] * self.prices.test
+            split_size = sizes[left] + sizes[left + 1] + self.prices.test_bytes
+            keeps = cycles[inner] - split_cycles > byte_price * (split_size - sizes[inner])
+            self.keeps[inner] = keeps
+            cycles[inner[keeps]], sizes[inner[keeps]] = split_cycles[keeps], split_size[keeps]
+        return float(sizes[0])
 
     def region(self, byte_price: float) -> Region:
         self.pruned(byte_price)
-        owed = {0: np.ones(len(self.zones[0].trees), np.bool_)}
-        for place, first in enumerate(self.first_side):
-            if place in owed and self.keeps[place]:
-                owed[first] = owed[first + 1] = owed[place] & self.defers[place]
+        places = [0]
+        for place in places:
+            places += [self.first_side[place], self.first_side[place] + 1] * int(self.keeps[place])
         made: dict[int, Region] = {}
-        for place in reversed(owed):
+        for place in reversed(places):
             zone, first = self.zones[place], self.first_side[place]
-            here = owed[place] & ~self.defers[place]
-            settled = here & (zone.entries < 0) & ~self.called[place]
             sides = (made[first], made[first + 1]) if self.keeps[place] else ()
-            calls = np.flatnonzero(here & self.called[place])
+            works = not sides and zone.answer is None
+            calls = self._calls(zone)[: None if works else 0]
+            known = ~zone.entries[(zone.entries < 0) & works & self.prices.folds]
             depth = max((side.depth + 1 for side in sides), default=0)
-            made[place] = Region(zone, calls, ~zone.entries[settled], sides, depth)
+            made[place] = Region(zone, calls, known, sides, depth)
         return made[0]
 
 

@@ -13,6 +13,8 @@ from flashforest.rewrites.graph import Graph
 from flashforest.rewrites.sample import Sample
 
 _MOST_CANDIDATES = 40
+# The splits after which a search for answers alone gives up, if it has proved none.
+_PATIENCE = 150
 # Proving an answer takes work for each leaf and class.
 _MOST_BALLOTS = 2_000_000
 
@@ -52,12 +54,16 @@ class Zoning:
         )
         self._hulls: dict[int, tuple[Integers, Integers]] = {}
 
-    def grown(self, groups: list[Integers], splits: int) -> list[Zone]:
+    def grown(self, groups: list[Integers], splits: int, for_answers: bool) -> list[Zone]:
         """One root zone for each group, with at most `splits` splits among them."""
         roots = [self._whole(trees) for trees in groups]
         queue: list[tuple[float, int, tuple[int, int], Zone]] = []
         fresh, order = roots, 0
-        for _ in range(splits):
+        answered = False
+        for made in range(splits):
+            answered = answered or any(zone.answer is not None for zone in fresh)
+            if for_answers and made == _PATIENCE and not answered:
+                break
             for zone in fresh:
                 if zone.answer is None and (best := self._best_split(zone)):
                     heapq.heappush(queue, (-best[0], order := order + 1, best[1], zone))
@@ -67,12 +73,6 @@ class Zoning:
             fresh = [self._side(zone, *split, right) for right in (False, True)]
             zone.split, zone.sides = split, tuple(fresh)
         return roots
-
-    def leaf_bounds(self, zone: Zone) -> tuple[Integers, Integers]:
-        """The least and the most that each unsettled tree of a zone adds to the first total."""
-        values = self.sums.leaves[self.graph.leaf_edges[1][zone.live], 0]
-        starts = self._tree_starts(zone.live)
-        return np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
 
     def _whole(self, trees: Integers) -> Zone:
         high = np.array([len(keys) for keys in self.graph.keys])
@@ -150,14 +150,14 @@ class Zoning:
         zone.entries[self._edge_tree[live[same]]] = ~leaves[same]
         zone.live = live[zone.entries[self._edge_tree[live]] >= 0]
 
-        ballots, doubt, start = self._ballots
+        ballots, start = self._ballots
         known, leaves = ~zone.entries[zone.entries < 0], edge_leaf[zone.live]
         starts, total = self._tree_starts(zone.live), start + ballots[known].sum(axis=0)
         # If any class always wins, it also wins when each tree gives its first leaf.
         best = int((total + ballots[leaves[starts]].sum(axis=0)).argmax())
-        leads = (ballots[leaves, best] - doubt[leaves])[:, None] - ballots[leaves]
-        lead = total[best] - total - doubt[known].sum() + np.minimum.reduceat(leads, starts).sum(0)
-        if (lead[:best] > 0).all() and (lead[best + 1 :] >= int(self.sums.screens)).all():
+        leads = ballots[leaves, best][:, None] - ballots[leaves]
+        lead = total[best] - total + np.minimum.reduceat(leads, starts).sum(axis=0)
+        if (lead[:best] > 0).all() and (lead[best:] >= 0).all():
             zone.answer = best
         return zone
 
@@ -170,13 +170,12 @@ class Zoning:
         return self.graph.tree[self.graph.leaf_edges[0] // 2]
 
     @cached_property
-    def _ballots(self) -> tuple[Integers, Integers, Integers]:
-        """For each leaf, what it gives each class and what it leaves open; and the start."""
+    def _ballots(self) -> tuple[Integers, Integers]:
+        """What each leaf gives each class, and what each class starts from."""
         sums = self.sums
-        doubt = (sums.unit - sums.leaves.sum(axis=1)) * sums.screens
         if sums.decision is Decision.CUT:
-            return np.hstack([sums.leaves * 0, sums.leaves]), doubt, np.append(sums.cut, sums.start)
-        return sums.leaves, doubt, sums.start
+            return np.hstack([sums.leaves * 0, sums.leaves]), np.append(sums.cut, sums.start)
+        return sums.leaves, sums.start
 
     @cached_property
     def _levels(self) -> list[Integers]:

@@ -1,7 +1,7 @@
 """What the instruction sets share: registers, literal pools and branches that reach.
 
 Enter at `assembled`. To add an instruction set, subclass `InstructionSet` and list it in
-`layouts.code.INSTRUCTION_SETS`.
+`tuning.INSTRUCTION_SETS`.
 """
 
 from __future__ import annotations
@@ -45,18 +45,22 @@ Item = Label | Line | Leap
 class InstructionSet(ABC):
     """Prints one plan. An instance knows where each of that plan's values lives."""
 
+    #: As a board profile gives it.
+    name: ClassVar[str]
     #: The preprocessor test under which this assembly is used, rather than its twin in C.
     condition: ClassVar[str]
-    template: ClassVar[str]
     #: How many ranks one compare instruction can tell apart.
     window: ClassVar[int]
-    #: The bits of a low digit that is cheaper to add apart; 0 if there is no such gain.
-    digit_bits: ClassVar[int]
-    #: Bytes for a test of a rank, for a test of a float, and for a call.
+    #: The best ways to add a number by instructions that each hold a signed part of it.
+    digit_widths: ClassVar[tuple[tuple[int, ...], ...]]
+    #: The cycles that a byte is worth, and the share of its size that a model spends on speed.
+    byte_price: ClassVar[float] = 1 / 128
+    spare_share: ClassVar[float] = 0.28
+    #: The usual bytes for a test of a rank, for a test of a float, and for adding to a total.
     sizes: ClassVar[tuple[int, int, int]]
 
     def __init__(self, plan: Plan, input_type: InputType) -> None:
-        self.plan, self.input = plan, input_type
+        self.plan, self.input, self.totals = plan, input_type, plan.digits.values
         self.registers: dict[Value, str] = {}
         self.stack = 0
 
@@ -76,7 +80,7 @@ class InstructionSet(ABC):
 
     @abstractmethod
     def closing(self) -> list[Item]:
-        """The labels `finish`, which stores the totals, and `leave`, which returns."""
+        """The label `finish`, which stores the totals and returns -1."""
 
     @abstractmethod
     def printed(self, step: Step) -> list[Item]: ...
@@ -89,18 +93,14 @@ class Assembly:
 
 
 def assembled(printer: InstructionSet) -> Assembly:
-    steps = [step for routine in printer.plan.routines for step in routine.steps]
-    # The ending goes after the main line, where its jumps are short.
-    main = len(printer.plan.routines[0].steps)
+    steps = [step for stage in printer.plan.stages for step in stage]
     items = printer.opening()
-    for number, step in enumerate(steps):
-        following = steps[number + 1] if number + 1 < len(steps) else None
+    for step, following in zip(steps, [*steps[1:], Label("finish")], strict=True):
         if isinstance(step, Label):
             items.append(step)
         elif not (isinstance(step, Jump) and isinstance(following, Label) and step == following):
             items += printer.printed(step)
-        if number + 1 == main:
-            items += printer.closing()
+    items += printer.closing()
     items = _with_pools(items, printer)
     lines = _reaching(items)
     used = {item.target for item in items if isinstance(item, Leap)}

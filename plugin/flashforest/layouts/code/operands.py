@@ -1,4 +1,4 @@
-"""How the walk sees features and totals as 32-bit integers. Enter at `Operands` and `Digits`."""
+"""How the walk sees features as 32-bit integers. Enter at `Operands`."""
 
 from __future__ import annotations
 
@@ -8,33 +8,8 @@ import numpy as np
 
 from flashforest.input_type import InputType
 from flashforest.layouts.code.steps import Branch, Source, Value
-from flashforest.rewrites.fixed_point import Floats, Integers, Sums
+from flashforest.rewrites.fixed_point import Floats
 from flashforest.rewrites.graph import Graph
-
-
-class Digits:
-    """Totals split into 32-bit digits, where one would overflow or take more instructions."""
-
-    def __init__(self, sums: Sums, tree_count: int, cheap_bits: int) -> None:
-        largest = int(np.abs(sums.leaves).max()).bit_length()
-        low_bits = sums.reach.bit_length() - 30 if sums.bits == 64 else 0
-        if sums.count == 1 and 12 < largest <= 12 + max(cheap_bits, low_bits):
-            low_bits = max(cheap_bits, low_bits)
-        widest = 30 - (tree_count + 2).bit_length()
-        #: What each digit is worth, as a power of two, lowest first.
-        self.shifts = [*range(0, low_bits, widest), low_bits]
-        self.count = sums.count * len(self.shifts)
-
-    def split(self, amounts: Integers) -> list[tuple[Value, int]]:
-        """The digits to add for these amounts, other than zeros. The largest comes last."""
-        parts = []
-        for total in sorted(np.flatnonzero(amounts).tolist(), key=lambda t: abs(amounts[t])):
-            rest = int(amounts[total])
-            for digit, shift in reversed(list(enumerate(self.shifts))):
-                part = (2 * rest + (1 << shift)) >> shift + 1
-                rest -= part << shift
-                parts.append((Value(Source.BLOCK, total * len(self.shifts) + digit), part))
-        return [part for part in parts if part[1]]
 
 
 @dataclass(frozen=True)

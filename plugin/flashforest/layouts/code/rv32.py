@@ -9,11 +9,9 @@ from flashforest.layouts.code.steps import (
     Add,
     Answer,
     Branch,
-    Call,
-    Clear,
-    Finish,
     Jump,
     Label,
+    Set,
     Step,
     Value,
 )
@@ -30,31 +28,34 @@ class RV32(InstructionSet):
         "defined(__riscv_compressed) && __riscv_xlen == 32 && !defined(__riscv_32e)"
         " && !defined(__riscv_abi_rve)"
     )
-    template = "rv32"
+    name = "rv32"
     window = 2048
-    digit_bits = 12
+    digit_widths = ((12,), (12, 6), (12, 12), (12, 12, 6))
     sizes = (7, 12, 4)
 
     def __init__(self, plan: Plan, input_type: InputType) -> None:
         super().__init__(plan, input_type)
         self.registers = dict(zip(self.held(len(_FREE)), _FREE, strict=False))
-        self.saved = ["ra", *(name for name in self.registers.values() if name.startswith("s"))]
+        self.saved = [name for name in self.registers.values() if name.startswith("s")]
         self.stack = -(-len(self.saved) // 4) * 16
 
     def opening(self) -> list[Item]:
-        items: list[Item] = [Line(f"addi sp, sp, -{self.stack}", 2), *self._each_saved("sw")]
+        items: list[Item] = [*self._move_stack(-self.stack), *self._each_saved("sw")]
         for value, register in self.registers.items():
-            if value not in self.plan.totals:
+            if value not in self.totals:
                 items += self._load(register, value)
         return items
 
     def closing(self) -> list[Item]:
         items: list[Item] = [Label("finish")]
-        for total in self.plan.totals:
+        for total in self.totals:
             if total in self.registers:
                 items += _access("sw", self.registers[total], "a0", 4 * total.place)
         items += [Line("li a0, -1", 2), Label("leave"), *self._each_saved("lw")]
-        return [*items, Line(f"addi sp, sp, {self.stack}", 2), Line("ret", 2, ends=True)]
+        return [*items, *self._move_stack(self.stack), Line("ret", 2, ends=True)]
+
+    def _move_stack(self, distance: int) -> list[Item]:
+        return [Line(f"addi sp, sp, {distance}", 2)] if distance else []
 
     def _each_saved(self, name: str) -> list[Item]:
         return [Line(f"{name} {saved}, {4 * n}(sp)", 2) for n, saved in enumerate(self.saved)]
@@ -78,20 +79,15 @@ class RV32(InstructionSet):
                 if total not in self.registers:
                     items += _access("sw", register, "a0", 4 * total.place)
                 return [*items, _branch("bge", register, "zero", won)] if won else items
-            case Clear(total) if total in self.registers:
-                return _set(self.registers[total], 0)
-            case Clear(total):
-                return _access("sw", "zero", "a0", 4 * total.place)
-            case Call(target):
-                near, far = Line(f"jal .L{target}", 4), Line(_far("ra", target), 8)
-                return [Leap(target, [(_JUMP_REACH, near), (_ANYWHERE, far)])]
+            case Set(total, amount) if total in self.registers:
+                return _set(self.registers[total], amount)
+            case Set(total, amount):
+                return [*_set(_SCRATCH, amount), *_access("sw", _SCRATCH, "a0", 4 * total.place)]
             case Jump(target):
                 return [_jump(target)]
             case Answer(place):
                 return [*_set("a0", place), _jump("leave")]
-            case Finish():
-                return [_jump("finish")]
-        return [Line("ret", 2, ends=True)]
+        return [_jump("finish")]
 
     def _fetched(self, value: Value) -> tuple[str, list[Item]]:
         if value in self.registers:
@@ -121,13 +117,13 @@ def _set(register: str, number: int) -> list[Item]:
     return [high, Line(f"addi {register}, {register}, {low}", size)] if low else [high]
 
 
-def _far(link: str, target: str) -> str:
-    return f"1: auipc {_CONSTANT}, %pcrel_hi(.L{target}); jalr {link}, %pcrel_lo(1b)({_CONSTANT})"
+def _far(target: str) -> str:
+    return f"1: auipc {_CONSTANT}, %pcrel_hi(.L{target}); jalr zero, %pcrel_lo(1b)({_CONSTANT})"
 
 
 def _jump(target: str) -> Leap:
     near = Line(f"j .L{target}", 2, ends=True)
-    far = Line(_far("zero", target), 8, ends=True)
+    far = Line(_far(target), 8, ends=True)
     return Leap(target, [(2040, near), (_JUMP_REACH, near._replace(size=4)), (_ANYWHERE, far)])
 
 
@@ -136,6 +132,6 @@ def _branch(name: str, first: str, second: str, target: str) -> Leap:
     forms = [
         (4088, Line(f"{name} {first}, {second}, .L{target}", 4)),
         (_JUMP_REACH, Line(f"{skip}; j .L{target}; 3:", 8)),
-        (_ANYWHERE, Line(f"{skip}; {_far('zero', target)}; 3:", 12)),
+        (_ANYWHERE, Line(f"{skip}; {_far(target)}; 3:", 12)),
     ]
     return Leap(target, forms)

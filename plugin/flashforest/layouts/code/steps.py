@@ -41,22 +41,13 @@ class Jump(NamedTuple):
     target: str
 
 
-class Call(NamedTuple):
-    """Run a tree from `target` until it returns. Trees call nothing."""
-
-    target: str
-
-
-class Return(NamedTuple):
-    pass
-
-
-class Clear(NamedTuple):
+class Set(NamedTuple):
     total: Value
+    amount: int
 
 
 class Add(NamedTuple):
-    """Add to a total, and go to `won`, if given, unless it is still negative."""
+    """Add to a total, wrapping round, and go to `won`, if given, unless it is still negative."""
 
     total: Value
     amount: int
@@ -64,7 +55,7 @@ class Add(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """End the walk with a class's position, from wherever it is."""
+    """End the walk with a class's position."""
 
     place: int
 
@@ -73,4 +64,4 @@ class Finish(NamedTuple):
     """End the walk with -1, and the totals in the block."""
 
 
-Step = Label | Branch | Jump | Call | Return | Clear | Add | Answer | Finish
+Step = Label | Branch | Jump | Set | Add | Answer | Finish

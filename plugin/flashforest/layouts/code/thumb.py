@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterator
 from typing import ClassVar
 
 from flashforest.input_type import InputType
@@ -11,11 +13,9 @@ from flashforest.layouts.code.steps import (
     Add,
     Answer,
     Branch,
-    Call,
-    Clear,
-    Finish,
     Jump,
     Label,
+    Set,
     Source,
     Step,
     Value,
@@ -28,96 +28,121 @@ _ANYWHERE = 2**31
 
 class Thumb1(InstructionSet):
     condition = "defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'"
-    template = "thumb"
+    name = "thumb1"
     window = 256
-    digit_bits = 0
-    sizes = (6, 13, 4)
+    digit_widths: ClassVar[tuple[tuple[int, ...], ...]] = ((9,), (9, 9), (9, 9, 9))
+    sizes = (7, 13, 4)
+    # These chips have little flash.
+    byte_price, spare_share = 1 / 24, 0.15
     high_registers: ClassVar[list[str]] = []
 
     def __init__(self, plan: Plan, input_type: InputType) -> None:
         super().__init__(plan, input_type)
-        sources = sorted({Source.BLOCK, *(value.source for value in plan.uses)})
-        if len(sources) > 1:
-            sources = list(Source)[: sources[-1] + 1]
-        held = self.held(len(_LOW) + len(self.high_registers) - len(sources) - 2)
+        last = max(value.source for value in plan.uses)
+        sources = [source for source in Source if source <= last]
+        registers = [*_LOW, *self.high_registers]
+        held = self.held(len(registers) - len(sources) - 1)
+        shares_scratch = not self._needs_two_at_once(set(held))
+        if not shares_scratch:
+            held = self.held(len(registers) - len(sources) - 2)
         # The short instructions take only low registers, so the busiest roles get those.
         spilled = {value: uses for value, uses in plan.uses.items() if value not in held}
-        direct = sum(uses for value, uses in plan.uses.items() if value.source is not Source.BLOCK)
-        needs: dict[Value | Source | str, float] = {"scratch": sum(spilled.values())}
-        needs["constant"] = direct + self._wide_adds()
+        wide = self._wide_constants()
+        needs: dict[Value | Source | str, float] = {"scratch": sum(spilled.values()) + wide}
+        if not shares_scratch:
+            needs |= {"scratch": sum(spilled.values()), "constant": wide}
         for source in sources:
             needs[source] = sum(uses for value, uses in spilled.items() if value.source is source)
         for value in held:
             needs[value] = plan.uses[value] * self._gain_from_low(value)
         roles = sorted(needs, key=lambda role: -needs[role])
-        homes = {role: _LOW[role] for role in roles[: len(_LOW)] if isinstance(role, Source)}
-        free = iter(r for r in [*_LOW, *self.high_registers] if r not in homes.values())
-        home = {role: homes.get(role) or next(free) for role in roles}  # type: ignore[call-overload]
+        home: dict[Value | Source | str, str] = {
+            role: _LOW[role] for role in roles[: len(_LOW)] if isinstance(role, Source)
+        }
+        free = [register for register in registers if register not in home.values()]
+        home |= zip([role for role in roles if role not in home], free, strict=False)
         self.registers = {value: home[value] for value in held}
         self.pointers = {source: home[source] for source in sources}
-        self.scratch, self.constant = home["scratch"], home["constant"]
-        saved = {int(register[1:]) for register in home.values()} & set(range(4, 12))
-        # An even number of words keeps the stack aligned; r3 is a harmless extra one.
-        self.saved = [
-            f"r{number}" for number in sorted(saved | ({3} if len(saved) % 2 == 0 else set()))
-        ]
-        self.stack = 4 * len(self.saved) + 4
+        self.scratch, self.constant = home["scratch"], home.get("constant", home["scratch"])
+        # The walk calls nothing, so its stack needs no more than a word's alignment.
+        saved = [f"r{number}" for number in range(4, 12) if f"r{number}" in home.values()]
+        self.saved = "".join(f"{register}, " for register in saved)
+        self.stack = 4 * len(saved) + 4
 
-    def _wide_adds(self) -> float:
-        wide = abs(self.plan.sums.leaves).max() >= 2 ** (12 + self.plan.digits.shifts[-1])
-        return sum(self.plan.uses[total] for total in self.plan.totals) / 2 * bool(wide)
+    def _operands(self) -> Iterator[tuple[Value, int]]:
+        """Each value that is compared or changed, and by what."""
+        for stage in self.plan.stages:
+            for step in stage:
+                if isinstance(step, Branch | Add | Set):
+                    yield step[0], step[1] if isinstance(step, Branch) else abs(step[1])
+
+    def _needs_two_at_once(self, held: set[Value]) -> bool:
+        """Whether a value in memory ever meets a constant or an offset that needs a register."""
+        return any(value.place >= 32 for value in self.totals) or any(
+            value not in held and not 0 <= number < 256 for value, number in self._operands()
+        )
+
+    def _wide_constants(self) -> float:
+        """About how many constants a row loads into a register, in the units of `Plan.uses`."""
+        counts = Counter((value, abs(number) >= 4096) for value, number in self._operands())
+        return sum(
+            self.plan.uses.get(value, 0) * count / (count + counts[value, False])
+            for (value, wide), count in counts.items()
+            if wide and value not in self.totals
+        )
 
     def _gain_from_low(self, value: Value) -> float:
         """How much shorter its instructions are in a low register, for each of `Plan.uses`."""
-        if value in self.plan.totals:
-            digits = len(self.plan.digits.shifts)
-            return 0.5 if digits == 1 or value.place % digits == 0 else 0.0
+        if value in self.totals:
+            shifts = self.plan.digits.shifts
+            digit = value.place % len(shifts)
+            return 0.0 if digit + 1 < len(shifts) and shifts[digit + 1] - shifts[digit] > 9 else 0.5
         return float(value.source is Source.BLOCK or not self.input.is_float)
 
     def opening(self) -> list[Item]:
-        items: list[Item] = [Line(f"push {{{', '.join(self.saved)}, lr}}", 4)]
+        items: list[Item] = [Line(f"push {{{self.saved}lr}}", 4)]
         for source, register in self.pointers.items():
             if register != _LOW[source]:
                 items.append(Line(f"mov {register}, {_LOW[source]}", 2))
         for value, register in self.registers.items():
-            if value not in self.plan.totals:
+            if value not in self.totals:
                 items += self._load(register, value)
         return items
 
     def closing(self) -> list[Item]:
         items: list[Item] = [Label("finish")]
-        for total in self.plan.totals:
+        for total in self.totals:
             if total in self.registers:
                 items += self._store(self.registers[total], total)
-        leave = Line(f"pop {{{', '.join(self.saved)}, pc}}", 4, ends=True)
-        return [*items, Line("movs r0, #0", 2), Line("subs r0, #1", 2), Label("leave"), leave]
+        return [*items, Line("movs r0, #0", 2), Line("subs r0, #1", 2), self._return()]
 
     def printed(self, step: Step) -> list[Item]:
         match step:
             case Branch(value, limit, signed, above, target):
                 register, items = self._fetched(value)
+                *constant, compare = self._compare(register, limit)
                 condition = "gt" if signed else "hi"
                 condition = condition if above else _OPPOSITE[condition]
-                return [*items, *self._compare(register, limit), self._leap(target, condition)]
+                # A Cortex-M4 can overlap a load with the one before, but not a literal's.
+                return [*constant, *items, compare, self._leap(target, condition)]
             case Add(total, amount, won):
                 register, items = self._fetched(total)
                 items += self._add(register, amount, flags=bool(won))
                 if total not in self.registers:
                     items += self._store(register, total, keep_flags=bool(won))
                 return [*items, self._leap(won, "pl")] if won else items
-            case Clear(total):
+            case Set(total, amount):
                 register = self.registers.get(total, self.scratch)
                 store = [] if total in self.registers else self._store(register, total)
-                return [*self._set(register, 0), *store]
-            case Call(target):
-                return [Leap(target, [(_ANYWHERE, Line(f"bl .L{target}", 4))])]
+                return [*self._set(register, amount), *store]
             case Jump(target):
                 return [self._leap(target)]
             case Answer(place):
-                return [*self._set("r0", place), self._exit("leave")]
-            case Finish():
-                return [self._exit("finish")]
-        return [Line("bx lr", 2, ends=True)]
+                return [*self._set("r0", place), self._return()]
+        return [self._leap("finish")]
+
+    def _return(self) -> Line:
+        return Line(f"pop {{{self.saved}pc}}", 4 if self.high_registers else 2, ends=True)
 
     def _fetched(self, value: Value) -> tuple[str, list[Item]]:
         if value in self.registers:
@@ -167,32 +192,25 @@ class Thumb1(InstructionSet):
 
     def _leap(self, target: str, condition: str = "") -> Leap:
         label = f".L{target}"
-        # Far jumps add to the program counter, since `bl` would lose a tree's return address.
-        far = f"ldr {self.scratch}, 2f; 1: add pc, {self.scratch}; .balign 4; 2: .word {label}-1b-4"
         if not condition:
-            forms = [
-                (2040, Line(f"b {label}", 2, ends=True)),
-                (_ANYWHERE, Line(far, 10, ends=True)),
-            ]
-            return Leap(target, forms)
-        skip = f"b{_OPPOSITE[condition]} 3f"
+            near, far = Line(f"b {label}", 2, ends=True), Line(f"bl {label}", 4, ends=True)
+            return Leap(target, [(2040, near), (_ANYWHERE, far)])
+        skip = f"b{_OPPOSITE[condition]} 1f"
         forms = [
             (250, Line(f"b{condition} {label}", 2)),
-            (2040, Line(f"{skip}; b {label}; 3:", 4)),
-            (_ANYWHERE, Line(f"{skip}; {far}; 3:", 12)),
+            (2040, Line(f"{skip}; b {label}; 1:", 4)),
+            (_ANYWHERE, Line(f"{skip}; bl {label}; 1:", 6)),
         ]
         return Leap(target, forms)
-
-    def _exit(self, target: str) -> Leap:
-        near, far = Line(f"b .L{target}", 2, ends=True), Line(f"bl .L{target}", 4, ends=True)
-        return Leap(target, [(2040, near), (_ANYWHERE, far)])
 
 
 class Thumb2(Thumb1):
     condition = "defined(__thumb2__) && defined(__ARM_ARCH_ISA_THUMB) && __ARM_ARCH_ISA_THUMB >= 2"
-    digit_bits = 9
-    sizes = (5, 11, 4)
-    high_registers: ClassVar[list[str]] = ["r12", "r8", "r9", "r10", "r11"]
+    name = "thumb2"
+    digit_widths = ((9,), (9, 9), (13, 9), (13, 13))
+    sizes = (6, 12, 4)
+    byte_price, spare_share = InstructionSet.byte_price, InstructionSet.spare_share
+    high_registers: ClassVar[list[str]] = ["r12", "lr", "r8", "r9", "r10", "r11"]
 
     def _set(self, register: str, number: int) -> list[Item]:
         if not (0 <= number < 256 and register in _LOW):
@@ -218,11 +236,16 @@ class Thumb2(Thumb1):
             return [Line(f"{name}{'s' * flags}.w {register}, {register}, #{size}", 4)]
         if size < 4096 and not flags:
             return [Line(f"{name}w {register}, {register}, #{size}", 4)]
-        if size >= 4096 and _is_immediate(size & ~4095):
-            sign = 1 if amount >= 0 else -1
-            low = self._add(register, sign * (size & 4095), False)
-            return [*low, *self._add(register, sign * (size & ~4095), flags)]
+        for upper in (amount & ~4095, -(-amount & ~4095)):
+            if 0 < abs(upper) < 2**31 and _is_immediate(abs(upper)) and size >= 4096:
+                return [
+                    *self._add(register, amount - upper, False),
+                    *self._add(register, upper, flags),
+                ]
         return super()._add(register, amount, flags)
+
+    def _needs_two_at_once(self, held: set[Value]) -> bool:
+        return True
 
     def _leap(self, target: str, condition: str = "") -> Leap:
         jump = f"b{condition} .L{target}"
@@ -231,9 +254,6 @@ class Thumb2(Thumb1):
             return Leap(target, [(2040, near), (_ANYWHERE, far)])
         far = Line(f"b{_OPPOSITE[condition]} 3f; b.w .L{target}; 3:", 6)
         return Leap(target, [(250, Line(jump, 2)), (2**20 - 8, Line(jump, 4)), (_ANYWHERE, far)])
-
-    def _exit(self, target: str) -> Leap:
-        return self._leap(target)
 
 
 def _is_immediate(number: int) -> bool:

@@ -20,9 +20,11 @@ def generate(request: Request) -> Generated:
     if job.room is not None and route.roots and sum(tables.flash.values()) + route.flash > job.room:
         tables = Tables(job)
         route = Route(tables, 0)
-    files = tree_files(tables) | function_file(tables, "predict", route)
-    if job.classifies:
-        files |= function_file(tables, job.second_function)
+    files = {f"{job.name}-{part}": _render(part, tables) for part in ("kernel.h", "trees.c")}
+    for function in job.functions:
+        fronts = route if route.roots and function == "predict" else None
+        text = _render("function.c", tables, function=function, route=fronts)
+        files[f"{job.name}-{function}.c"] = text
     return Generated(
         files=files,
         flash={**tables.flash, "regions": route.flash},
@@ -36,21 +38,6 @@ def generate(request: Request) -> Generated:
 def rough_flash(node_count: int, leaf_count: int) -> int:
     """About what a forest would take, for one too large to be worth packing."""
     return 5 * node_count + 2 * leaf_count
-
-
-def tree_files(tables: Tables) -> dict[str, str]:
-    """The arrays and the kernel, which cost flash only once a function uses them."""
-    name = tables.job.name
-    return {f"{name}-{part}": _render(part, tables) for part in ("kernel.h", "trees.c")}
-
-
-def function_file(
-    tables: Tables, function: str, route: Route | None = None, symbol: str | None = None
-) -> dict[str, str]:
-    """A public function over the packed trees, or its body under another `symbol`."""
-    route = route if route and route.roots else None
-    text = _render("function.c", tables, function=function, route=route, symbol=symbol or function)
-    return {f"{tables.job.name}-{symbol or function}.c": text}
 
 
 def _render(part: str, tables: Tables, **values: object) -> str:

@@ -12,6 +12,7 @@ from flashforest.layouts.packed.records import Leaves, Tests, bytes_for, headed
 from flashforest.layouts.packed.stream import Node, Stream, stream
 from flashforest.rewrites.fixed_point import Decision
 from flashforest.rewrites.regions import (
+    GROUP_SIZE,
     Prices,
     Region,
     edge_flow,
@@ -26,7 +27,6 @@ _RANKING_CODE_BYTES = 150
 # A region's known votes take a word for each class.
 _MOST_FOLDED_CLASSES = 16
 _SAMPLE_ROWS = 1000
-_GROUP_SIZE = 16
 
 
 def word_bytes(largest: int) -> int:
@@ -121,7 +121,7 @@ class Route:
         prices = Prices(
             test=12, call=16, test_bytes=tables.tests.size + 2, call_bytes=entry_bytes,
             region_bytes=2 + entry_bytes * (2 + self.folds * sums.count), answer_bytes=2,
-            folds=self.folds, hoists=False,
+            folds=self.folds,
         )  # fmt: skip
         self.answers = len(job.forest.labels)
         self.roots: list[Region] = []
@@ -130,9 +130,9 @@ class Route:
         if allowance > 0 and len(job.graph):
             rows = sample(job.graph, job.request.rows, _SAMPLE_ROWS)
             zoning = Zoning(job.graph, sums, rows, decides=True)
-            group = len(job.graph.roots) if zoning.decides else _GROUP_SIZE
+            group = len(job.graph.roots) if zoning.decides else GROUP_SIZE
             splits = 3 * allowance // (min(group, 40) * entry_bytes + 8) // 2
-            self.roots = fronts(zoning, prices, allowance, min(splits + 8, 2000), _GROUP_SIZE)
+            self.roots = fronts(zoning, prices, allowance, min(splits + 8, 2000))
             tables.arrange(leans_right(job.graph, edge_flow(zoning, self.roots)))
         if not any(root.sides or root.zone.answer is not None for root in self.roots):
             self.roots = []

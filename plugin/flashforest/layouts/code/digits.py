@@ -1,0 +1,65 @@
+"""Totals as 32-bit words to which few and short instructions add. Enter at `Digits`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from flashforest.layouts.code.steps import Source, Value
+from flashforest.rewrites.fixed_point import Decision, Integers, Sums
+from flashforest.rewrites.graph import Graph
+
+# The share of the leaves that a choice of widths must hold. The others take longer instructions.
+_HELD_SHARE = 0.85
+
+
+class Digits:
+    """A total is the sum of its digits, each shifted. There are several where it would overflow,
+    or where each can then be added to by one instruction with one of the signed `widths`.
+    """
+
+    def __init__(self, graph: Graph, sums: Sums, widths: Sequence[Sequence[int]]) -> None:
+        edges, rows = graph.leaf_edges
+        trees, values = graph.tree[edges // 2], sums.leaves[rows, 0]
+        #: For each tree, bounds on the first total's part; and what is left out of all its leaves.
+        self.least, self.most, self.offsets = np.zeros((3, len(graph.roots)), np.int64)
+        if sums.count == 1:
+            starts = np.flatnonzero(np.diff(trees, prepend=-1))
+            for tree, own in zip(trees[starts], np.split(values, starts[1:]), strict=False):
+                self.least[tree], self.most[tree] = own.min(), own.max()
+                self.offsets[tree] = _centre(own)
+        settled = sums.leaves[~graph.roots[graph.roots < 0]].sum(axis=0)
+        self.start: Integers = sums.start + settled + self.offsets.sum()
+
+        sizes = np.sort(np.abs(values - self.offsets[trees]))
+        usual = int(sizes[int(len(sizes) * _HELD_SHARE)]) if len(sizes) else 0
+        fitting = [each for each in widths if sums.count == 1 and usual < 2 ** (sum(each) - 1)]
+        #: What each digit is worth, as a power of two, lowest first.
+        self.shifts = [0, *accumulate(fitting[0][:-1])] if fitting else [0]
+        widest = 30 - (len(graph.roots) + 2).bit_length()
+        top = sums.reach.bit_length() - 30 if sums.bits == 64 else 0
+        if self.shifts[-1] < top or max(np.diff(self.shifts), default=0) > widest:
+            self.shifts = [*range(0, top, widest), top]
+        self.values = [Value(Source.BLOCK, word) for word in range(sums.count * len(self.shifts))]
+
+    def split(self, amounts: Integers) -> list[tuple[Value, int]]:
+        """The digits to add for these amounts, other than zeros. The largest total's come last."""
+        parts = []
+        for total in sorted(np.flatnonzero(amounts).tolist(), key=lambda t: abs(amounts[t])):
+            rest = int(amounts[total])
+            for digit, shift in reversed(list(enumerate(self.shifts))):
+                part = (2 * rest + (1 << shift)) >> shift + 1
+                rest -= part << shift
+                # The difference of two leaves may not fit a word, though every total does.
+                wrapped = (part + 2**31) % 2**32 - 2**31
+                parts.append((self.values[total * len(self.shifts) + digit], wrapped))
+        return [part for part in parts if part[1]]
+
+
+def _centre(values: Integers) -> int:
+    """The commonest leaf, which will then need no instruction; or else the median."""
+    [(commonest, count)] = Counter(values.tolist()).most_common(1)
+    return int(commonest if 4 * count > len(values) else np.sort(values)[len(values) // 2])

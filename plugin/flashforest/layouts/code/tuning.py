@@ -1,0 +1,117 @@
+"""Chooses what `code` spends its flash on. Enter at `Tuner`."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from flashforest.layouts.code.assembly import InstructionSet
+from flashforest.layouts.code.digits import Digits
+from flashforest.layouts.code.operands import Operands, features_to_rank
+from flashforest.layouts.code.plan import Plan
+from flashforest.layouts.code.route import Route
+from flashforest.layouts.code.rv32 import RV32
+from flashforest.layouts.code.thumb import Thumb1, Thumb2
+from flashforest.layouts.code.walk import Walk
+from flashforest.layouts.job import Job
+from flashforest.rewrites.boxes import Paths
+from flashforest.rewrites.copies import Costs
+from flashforest.rewrites.fixed_point import Decision
+from flashforest.rewrites.order import tree_order
+from flashforest.rewrites.regions import Prices, fronts
+from flashforest.rewrites.sample import sample, walk
+from flashforest.rewrites.zones import Zoning
+
+#: The first also stands for any other target, whose compiler gets the portable C.
+INSTRUCTION_SETS: tuple[type[InstructionSet], ...] = (Thumb1, Thumb2, RV32)
+
+_SAMPLE_ROWS = 3000
+_MOST_SPLITS = 1200
+# The cycles that a byte is worth where flash is short.
+_DEAR_BYTE_PRICE = 16.0
+_LEAST_ALLOWANCE = 2560
+# The share of an allowance that a front may take before the trees get theirs.
+_FRONT_SHARE = 0.75
+
+
+class Tuner:
+    def __init__(self, job: Job) -> None:
+        self.job, graph, sums = job, job.graph, job.sums
+        name = job.request.board.instruction_set
+        self.kind = next((k for k in INSTRUCTION_SETS if k.name == name), INSTRUCTION_SETS[0])
+        self.paths = Paths(graph, sample(graph, job.request.rows, _SAMPLE_ROWS))
+        self.digits = Digits(graph, sums, self.kind.digit_widths)
+        worth = {
+            Decision.MAJORITY: np.ones(len(graph.roots)),
+            Decision.CUT: (self.digits.most - self.digits.least).astype(np.float64),
+        }
+        self.order = tree_order(self.paths, worth.get(sums.decision))
+        self.operands = self._operands(self.kind.byte_price)
+
+    def fitted(self) -> Walk:
+        """The fastest `predict` that fits, or else the smallest."""
+        job, route = self.job, self._route(self.job.classifies)
+        plain = self._walk("predict", route, 0)
+        if job.room is not None and plain.size > job.room:
+            self.operands = self._operands(_DEAR_BYTE_PRICE)
+            plain = self._walk("predict", route, 0)
+        usual = max(_LEAST_ALLOWANCE, int(plain.size * self.kind.spare_share))
+        # Beyond this, more code costs more in cache misses than it saves.
+        spare = allowance = min(job.allowance(plain.size, usual), plain.size + usual)
+        best = plain
+        for _ in range(4):
+            if allowance < 64:
+                break
+            tuned = self._tuned(route, allowance)
+            spent = max(1, tuned.size - plain.size)
+            if job.room is None or tuned.size <= job.room:
+                if best is not plain or job.request.flash_budget is None or spent > spare * 0.8:
+                    return tuned
+                best = tuned
+            allowance = min(2 * allowance, allowance * spare // spent * 15 // 16)
+        return best
+
+    def second(self, function: str) -> Walk:
+        """The function that gives the numbers behind a class."""
+        return self._walk(function, self._route(decides=False), len(self.job.graph))
+
+    def _tuned(self, route: Route, allowance: int) -> Walk:
+        job, costs = self.job, self._costs()
+        zoning = Zoning(job.graph, job.sums, self.paths.sample, decides=True)
+        if zoning.decides:
+            prices = Prices(
+                test=costs.test_cycles, call=costs.test_cycles, test_bytes=costs.test_bytes,
+                call_bytes=0, region_bytes=1, answer_bytes=1, folds=True, enters=False,
+            )  # fmt: skip
+            share = int(allowance * _FRONT_SHARE)
+            [front] = fronts(zoning, prices, share, min(_MOST_SPLITS, share // 3))
+            if splits := sum(bool(region.sides) for region in front):
+                route = Route(self.paths, job.sums, self.order, self.digits, True, front)
+                allowance -= splits * (costs.test_bytes + 2)
+        return self._walk("predict", route, allowance)
+
+    def _route(self, decides: bool) -> Route:
+        return Route(self.paths, self.job.sums, self.order, self.digits, decides)
+
+    def _walk(self, function: str, route: Route, allowance: int) -> Walk:
+        plan = Plan(route, route.blocks(self._costs(), allowance), self.operands)
+        return Walk(self.job, function, plan, self.kind)
+
+    def _operands(self, byte_price: float) -> Operands:
+        graph, rows, input_type = self.job.graph, self.paths.sample, self.job.request.input
+        roots = np.tile(graph.roots, (len(rows.weight), 1))
+        flow = walk(graph, rows.ranks, rows.weight, roots)[2] / rows.weight.sum()
+        # Many tests will be known, and a class is often settled early.
+        visits = (flow[::2] + flow[1::2]) * (0.25 if self.job.classifies else 0.6)
+        ranked = features_to_rank(graph, input_type, self.kind.window, visits, byte_price)
+        return Operands(graph, input_type, ranked, self.kind.window, len(self.digits.values))
+
+    def _costs(self) -> Costs:
+        graph, (rank_test, direct_test, add) = self.job.graph, self.kind.sizes
+        direct = np.isin(graph.feature, self.operands.direct).sum() / max(1, len(graph))
+        direct = round(4 * direct) / 4
+        adds = np.count_nonzero(self.job.sums.leaves, axis=1) * len(self.digits.shifts)
+        return Costs(
+            test_cycles=2.5 + 3 * direct,
+            test_bytes=round(rank_test + (direct_test - rank_test) * direct),
+            leaf_bytes=(2 + add * adds).tolist().__getitem__,
+        )
