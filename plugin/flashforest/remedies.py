@@ -1,7 +1,7 @@
 """Finds what would make a model fit, by generating each candidate. Enter at `Search`.
 
-Generating takes time in step with the nodes, so a search has an allowance of them. A huge forest
-is judged by samples of its first trees.
+Generating takes time in step with the nodes, so a search has an allowance of them. A large forest
+is judged first by samples of its first trees.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,11 @@ _SAMPLE_NODES = 10_000
 #: For each kind of remedy.
 _NODE_ALLOWANCE = 200_000
 _TREE_COUNT_TRIES = 6
+#: A candidate for a large forest is first tried on this many nodes, and dropped if it then looks
+#: this far too large.
+_SCREENED_NODES, _SCREENED_MISS = 2_500, 1.15
+#: For a large forest, this share of the most trees that fit is near enough.
+_NEARLY_ALL = 0.95
 # A whole forest shares more than a sample does, so only a wide miss is taken as certain.
 _CERTAIN_MISS = 2
 
@@ -51,6 +57,7 @@ class Search:
         self._forest = request.forest
         self._tree_count = len(request.forest.roots)
         self._nodes = len(request.forest.feature)
+        self._is_large = self._nodes > 4 * _SCREENED_NODES
         # A booster adds a tree for each class in a round, and half a round is no model.
         scores = self._forest.score_count
         boosted = self._forest.divisor == 1 and self._tree_count % scores == 0
@@ -66,7 +73,7 @@ class Search:
 
     def hopeless_need(self) -> Need | None:
         """The need of a huge forest, if two samples of it show that it is far too large."""
-        few = self._whole_rounds(self._tree_count * _SAMPLE_NODES / max(self._nodes, 1))
+        few = self._trees_holding(_SAMPLE_NODES)
         if self._flash is None or 8 * few > self._tree_count or 8 * self._nodes < self._flash:
             return None
         small, large = self._least_need(few), self._least_need(2 * few)
@@ -79,14 +86,25 @@ class Search:
     def remedies(self, need: Need) -> Iterator[str]:
         """A line for each change that is enough alone, given what the model needs as it is."""
         for kind in (self._layouts(), self._budgets(), self._inputs(), self._tolerances()):
-            for tries, (change, layout, request) in enumerate(kind, 1):
-                if tries * self._nodes > _NODE_ALLOWANCE:
-                    break
+            likely = (candidate for candidate in kind if self._may_fit(candidate, need))
+            for change, layout, request in islice(likely, _NODE_ALLOWANCE // max(self._nodes, 1)):
                 found = _need(layout, request)
                 if found and self.fits(found):
                     yield f"{change} ({self._sizes(found)})"
                     break
         yield from self._fewer_trees(need)
+
+    def _may_fit(self, candidate: Candidate, need: Need) -> bool:
+        """Whether the change shrinks a sample by about as much as the whole must shrink."""
+        if not self._is_large or self._flash is None:
+            return True
+        _, layout, request = candidate
+        few = self._trees_holding(_SCREENED_NODES)
+        before = self._least_need(few)
+        after = _need(layout, replace(request, forest=self._cut_to(few).forest, flash_budget=1))
+        if before is None or after is None:
+            return after is not None
+        return need.flash * after.flash / before.flash <= _SCREENED_MISS * self._flash
 
     def _sizes(self, need: Need) -> str:
         stack = "" if self._stack is None else f", {need.stack} of stack"
@@ -139,8 +157,13 @@ class Search:
         self._tried[self._tree_count] = need
         allowance = _NODE_ALLOWANCE * self._tree_count / max(self._nodes, 1)
         for _ in range(_TREE_COUNT_TRIES):
-            count = min(self._next_count(), self._whole_rounds(allowance / 2))
-            if count in self._tried or count <= self._bracket()[0]:
+            guess, low = self._next_count(), self._bracket()[0]
+            if self._is_large:
+                if low >= _NEARLY_ALL * guess:
+                    break
+                guess = self._whole_rounds(guess * (1 + _NEARLY_ALL) / 2)
+            count = min(guess, self._whole_rounds(allowance / 2))
+            if count in self._tried or count <= low:
                 break
             allowance -= count
             self._least_need(count)
@@ -171,12 +194,16 @@ class Search:
         count = self._whole_rounds(low + share * (high - low))
         return min(max(count, low + self._round), high - self._round)
 
+    def _trees_holding(self, nodes: int) -> int:
+        return self._whole_rounds(self._tree_count * nodes / max(self._nodes, 1))
+
     def _whole_rounds(self, trees: float) -> int:
         return max(int(trees // self._round), 1) * self._round
 
     def _least_need(self, count: int) -> Need | None:
         """With no flash to spend on speed, size follows the number of trees."""
-        self._tried[count] = _need(self._layout, replace(self._cut_to(count), flash_budget=1))
+        if count not in self._tried:
+            self._tried[count] = _need(self._layout, replace(self._cut_to(count), flash_budget=1))
         return self._tried[count]
 
     def _cut_to(self, count: int) -> Request:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import flashforest
-from flashforest import layouts
+from flashforest import layouts, remedies
 
 WHOLE = np.random.default_rng(0).integers(0, 200, (600, 3))
 
@@ -46,7 +46,9 @@ def test_a_budget_holds_to_the_byte(project):
     )
 
 
-def test_every_remedy_really_fits(project):
+@pytest.mark.parametrize("screened_nodes", [150, 2500], ids=["sampled first", "whole"])
+def test_every_remedy_really_fits(project, monkeypatch, screened_nodes):
+    monkeypatch.setattr(remedies, "_SCREENED_NODES", screened_nodes)
     library = project.regressor(X=WHOLE, trees=12, leaves=60)
     project.manifest("budget: {flash: 1}")
     budget = f"budget: {{flash: {number(r'estimated ([0-9,]+)', project.refusal()) - 20}}}"
