@@ -1,13 +1,8 @@
 """Data, and the comparison with a library, for the tests of XGBoost, LightGBM, ONNX and R."""
 
-import re
-import time
-
 import numpy as np
-import pytest
 
 from flashforest import load
-from flashforest.errors import FlashforestError
 from flashforest.exactness import Answers, judge
 from flashforest.forest import Task
 from flashforest.input_type import InputType
@@ -71,31 +66,3 @@ def library_of(path):
     oracle = open_oracle(path, forest)
     assert not isinstance(oracle, ForestOracle), oracle.description
     return forest, oracle
-
-
-def assert_refused(source, words):
-    """One line with `words` in it, after under two seconds of work."""
-    start = time.process_time()
-    with pytest.raises(FlashforestError, match=re.escape(words)) as caught:
-        load(source)
-    assert time.process_time() - start < 2
-    assert "\n" not in str(caught.value)
-
-
-def assert_survives_damage(path, content, rounds=200):
-    """Every cut-off copy is refused, and every scrambled one gives a model or one message."""
-    random = np.random.default_rng(2)
-    for length in np.linspace(1, len(content) - 3, 40, dtype=int):
-        path.write_bytes(content[:length])
-        assert_refused(path, path.name)
-    for _ in range(rounds):
-        damaged = bytearray(content)
-        for at in random.integers(len(content), size=random.integers(1, 3)):
-            damaged[at] = random.choice([random.integers(256), *b"0123456789-\x00\x01\x7f\xff"])
-        path.write_bytes(damaged)
-        try:
-            forest = load(path)
-        except FlashforestError as error:
-            assert str(error).startswith(str(path)) and "\n" not in str(error)
-        else:
-            assert len(forest.predict(np.zeros((1, len(forest.feature_names))))) == 1

@@ -19,12 +19,11 @@ from boosters.common import (
     WITH_NAN,
     X,
     assert_exact,
-    assert_refused,
-    assert_survives_damage,
     library_of,
 )
 from flashforest import load
 from flashforest.readers.thresholds import stands_for
+from support.bad_models import assert_survives_damage, refusal
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 
@@ -150,6 +149,18 @@ def test_a_data_frame_gives_names_to_features_and_categories(tmp_path):
         assert np.allclose(forest.predict(rows), model.predict(frame))
 
 
+def test_an_ordered_category_column_is_found_among_the_features():
+    gear = pd.Categorical.from_codes(THREE, [10, 20, 30], ordered=True)
+    mode = pd.Categorical.from_codes(BINARY, ["on", "off"])
+    frame = pd.DataFrame({"a": X[:, 0], "gear": gear, "b": X[:, 1], "mode": mode})
+    model = LGBMRegressor(n_estimators=5, **QUIET).fit(frame, VALUE)
+    assert {("gear", "30", 2), ("mode", "off", 1)} <= set(load(model).categories)
+    assert np.allclose(load(model).predict(frame), model.predict(frame))
+    # The values of a flag could be codes of those categories too.
+    model.fit(pd.DataFrame({"flag": X[:, 3], "gear": gear}), VALUE)
+    assert "which feature is the pandas category column of [10, 20, 30]" in refusal(model)
+
+
 def squared_error(*_):
     return -VALUE, np.ones(len(X))
 
@@ -167,7 +178,7 @@ def squared_error(*_):
     ],
 )
 def test_what_cannot_be_exact_is_refused_by_name(make, words):
-    assert_refused(make(), words)
+    assert words in refusal(make())
 
 
 @pytest.mark.parametrize(
@@ -184,7 +195,7 @@ def test_what_cannot_be_exact_is_refused_by_name(make, words):
 )
 def test_a_damaged_or_newer_file_is_refused(old, new, words, tmp_path):
     (tmp_path / "model.txt").write_text(re.sub(old, new, train(VALUE).model_to_string(), count=1))
-    assert_refused(tmp_path / "model.txt", words)
+    assert words in refusal(tmp_path / "model.txt")
 
 
 def test_a_file_that_git_gave_windows_line_ends_is_the_same_model(tmp_path):

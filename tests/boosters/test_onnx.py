@@ -2,8 +2,9 @@
 
 import numpy as np
 import onnx
+import pandas as pd
 import pytest
-from skl2onnx import convert_sklearn
+from skl2onnx import convert_sklearn, to_onnx
 from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, Int64TensorType
 from sklearn import ensemble, preprocessing, tree
 from sklearn.compose import ColumnTransformer
@@ -16,12 +17,11 @@ from boosters.common import (
     WITH_NAN,
     X,
     assert_exact,
-    assert_refused,
-    assert_survives_damage,
     library_of,
 )
 from flashforest import load
 from flashforest.input_type import InputType
+from support.bad_models import assert_survives_damage, refusal
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
@@ -52,6 +52,13 @@ MODELS = {
     ),
     "binary": (classifier(), BINARY, {}),
     "tied whole votes": (classifier(max_depth=None, n_estimators=10), BINARY, {}),
+    "a tie that float32 breaks": (classifier(max_depth=None, n_estimators=20), BINARY, {}),
+    "a sum too long for float32": (classifier(max_depth=1, n_estimators=300), X[:, 3], {}),
+    "clipping": (
+        make_pipeline(preprocessing.MinMaxScaler(clip=True), classifier()),
+        THREE,
+        {"rows": WITH_NAN},
+    ),
     "tied whole votes of three": (classifier(max_depth=None), THREE, {}),
     "labels 3, 7, 42": (classifier(), np.array([3, 7, 42])[THREE], {}),
     "text labels": (classifier(), np.array(["a b", 'say "é"'])[BINARY], {}),
@@ -129,6 +136,15 @@ def test_an_input_for_each_column_names_the_features(tmp_path):
     assert_exact(forest, oracle)
 
 
+@pytest.mark.parametrize("dtypes", [np.float32, np.float64, {"a": np.int64}])
+def test_a_pipeline_converted_from_a_data_frame(dtypes, tmp_path):
+    frame = pd.DataFrame(X, columns=[*"edcba"]).astype(dtypes)
+    model = make_pipeline(preprocessing.StandardScaler(), classifier()).fit(frame, THREE)
+    forest, oracle = library_of(saved(to_onnx(model, frame[:1]), tmp_path))
+    assert forest.feature_names == tuple("edcba")
+    assert_exact(forest, oracle)
+
+
 @pytest.mark.parametrize("mode", ["LT", "GTE", "GT", "EQ", "NEQ"])
 def test_each_comparison_and_the_average_follow_onnxruntime(mode, tmp_path):
     model = edited(
@@ -153,7 +169,7 @@ def test_each_comparison_and_the_average_follow_onnxruntime(mode, tmp_path):
     ],
 )
 def test_other_graphs_are_refused_by_name(model, target, options, words, tmp_path):
-    assert_refused(saved(converted(model, target, options=options), tmp_path), words)
+    assert words in refusal(saved(converted(model, target, options=options), tmp_path))
 
 
 @pytest.mark.parametrize(
@@ -168,19 +184,21 @@ def test_other_graphs_are_refused_by_name(model, target, options, words, tmp_pat
     ],
 )
 def test_other_or_damaged_trees_are_refused(name, change, words, tmp_path):
-    assert_refused(saved(edited(converted(regressor(), VALUE), **{name: change}), tmp_path), words)
+    assert words in refusal(
+        saved(edited(converted(regressor(), VALUE), **{name: change}), tmp_path)
+    )
 
 
 def test_a_newer_opset_is_refused(tmp_path):
     model = converted(regressor(), VALUE)
     model.opset_import.append(onnx.helper.make_opsetid("ai.onnx.ml", 6))
-    assert_refused(saved(model, tmp_path), "opset 6")
+    assert "opset 6" in refusal(saved(model, tmp_path))
 
 
 def test_external_data_is_not_opened(tmp_path):
     model = converted(scaled(regressor()), VALUE)
     model.graph.initializer[0].data_location = onnx.TensorProto.EXTERNAL
-    assert_refused(saved(model, tmp_path), "external data")
+    assert "external data" in refusal(saved(model, tmp_path))
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -5,19 +5,17 @@ import struct
 
 import numpy as np
 import pytest
-import rdata  # noqa: F401  (so that timed refusals do not include its import)
 
 from boosters.common import (
     assert_exact,
     assert_matches,
-    assert_refused,
-    assert_survives_damage,
     library_of,
     rows_for,
 )
-from flashforest import load
+from flashforest import limits, load
 from flashforest.input_type import InputType
 from flashforest.oracles import open_oracle
+from support.bad_models import assert_survives_damage, refusal
 
 RANDOM_FORESTS = ["formula", "cutoff", "regression", "corr.bias", "matrix", "combined"]
 RANGERS = ["ranger votes", "ranger partition", "ranger order"]
@@ -65,6 +63,15 @@ def test_nan_which_r_refuses_goes_right(r_models, rows):
     assert np.array_equal(forest.predict(missing), forest.predict(highest))
 
 
+def test_na_goes_where_the_installed_ranger_sends_it(r_models):
+    """Before 0.17 ranger refuses NA, which then goes the way of a huge number."""
+    missing = np.fromfile(r_models / "missing.bin").reshape(-1, 5)
+    missing[np.isnan(missing)] = np.nan  # R's NA is a signalling NaN.
+    for name in ("ranger NA", "ranger NA partition"):
+        expected = np.fromfile(r_models / f"{name}.bin")
+        assert np.allclose(load(r_models / f"{name}.rds").predict(missing), expected)
+
+
 def test_a_formula_of_300_terms_is_read(r_models):
     assert len(load(r_models / "wide.rds").feature_names) == 299
 
@@ -98,23 +105,29 @@ def test_code_in_a_model_is_run_by_neither_reader_nor_oracle(r_models, rows):
     ],
 )
 def test_what_cannot_be_exact_is_refused_by_name(name, words, r_models):
-    assert_refused(r_models / f"{name}.rds", words)
+    assert words in refusal(r_models / f"{name}.rds")
 
 
 @pytest.mark.parametrize(
     ("start", "words"),
     [
         (b"", "not a binary .rds"),
-        (HEADER + struct.pack(">2i", 14, 10**9), "limit of 1,073,741,824 bytes"),
+        (HEADER + struct.pack(">2i", 14, 10**9), "cut off"),
         (HEADER + struct.pack(">2i", 19, 10**9), "R objects"),
         (HEADER + struct.pack(">2i", 21, 10**9), "R objects"),
         (HEADER + struct.pack(">2i", 19, 1) * 10**5, "nested too deeply"),
     ],
     ids=["zeros", "numbers", "list", "byte code", "nesting"],
 )
-def test_a_bomb_is_refused_quickly(start, words, tmp_path):
-    (tmp_path / "bomb.rds").write_bytes(gzip.compress(start) + gzip.compress(bytes(2**20)) * 4096)
-    assert_refused(tmp_path / "bomb.rds", words)
+def test_a_false_claim_is_refused(start, words, tmp_path):
+    (tmp_path / "bomb.rds").write_bytes(gzip.compress(start + bytes(2**20)))
+    assert words in refusal(tmp_path / "bomb.rds")
+
+
+def test_a_compressed_bomb_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_MODEL_BYTES", 2**23)
+    (tmp_path / "bomb.rds").write_bytes(gzip.compress(HEADER) + gzip.compress(bytes(2**20)) * 4096)
+    assert "decompresses to more than the limit" in refusal(tmp_path / "bomb.rds")
 
 
 @pytest.mark.filterwarnings("error")

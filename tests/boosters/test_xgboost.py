@@ -18,13 +18,12 @@ from boosters.common import (
     WITH_NAN,
     X,
     assert_exact,
-    assert_refused,
-    assert_survives_damage,
     library_of,
 )
 from flashforest import load
 from flashforest.forest import Task
 from flashforest.readers.thresholds import stands_for
+from support.bad_models import assert_survives_damage, refusal
 
 SMALL = {"n_estimators": 6, "max_depth": 4, "n_jobs": 1}
 CATEGORICAL = {"feature_types": [*"qqqqc"], "enable_categorical": True}
@@ -63,6 +62,9 @@ ESTIMATORS = {
         for name in ("reg:logistic", "binary:logistic", "binary:logitraw")
     },
 }
+if tuple(map(int, xgboost.__version__.split(".")[:2])) >= (3, 4):
+    EXPECTILE = {"objective": "reg:expectileerror", "expectile_alpha": 0.8}
+    ESTIMATORS["expectile"] = (XGBRegressor, EXPECTILE, X, VALUE)
 
 
 def train(target, rounds=6, rows=X, **settings):
@@ -163,11 +165,27 @@ def test_a_data_frame_gives_names_to_features_and_categories(suffix, tmp_path):
         assert np.allclose(forest.predict(rows), model.predict(frame), atol=1e-5)
 
 
+def test_categories_keep_their_sign_and_accents_as_xgboost_3_4_saves_them(tmp_path):
+    document = json.loads(train(VALUE).save_raw("json")) | {"version": [3, 4, 1]}
+    text = {"offsets": [0, 2, 3], "values": [-61, -87, 98]}
+    columns = [{"type": 12, "values": [1, -15536]}, {"type": 11, "values": [-200]}, text]
+    document["learner"]["gradient_booster"]["model"]["cats"] = {"enc": columns}
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    levels = [level for _, level, _ in load(tmp_path / "model.json").categories]
+    assert levels == ["1", "50000", "-200", "é", "b"]
+
+
+class Doubled(XGBRegressor):
+    def predict(self, X):
+        return 2 * super().predict(X)
+
+
 @pytest.mark.parametrize(
     ("make", "words"),
     [
         (XGBClassifier, "is not fitted"),
         (xgboost.Booster, "is not fitted"),
+        (lambda: Doubled(**SMALL).fit(X, VALUE), "Doubled overrides predict"),
         (lambda: train(VALUE, booster="gblinear"), "booster=gblinear"),
         (lambda: train(BINARY, objective="binary:hinge"), "'binary:hinge'"),
         (
@@ -183,7 +201,7 @@ def test_a_data_frame_gives_names_to_features_and_categories(suffix, tmp_path):
     ],
 )
 def test_what_cannot_be_exact_is_refused_by_name(make, words):
-    assert_refused(make(), words)
+    assert words in refusal(make())
 
 
 @pytest.mark.parametrize(
@@ -206,7 +224,7 @@ def test_a_damaged_or_newer_file_is_refused(place, value, words, tmp_path):
         entry = entry[step]
     entry[last] = value
     (tmp_path / "model.json").write_text(json.dumps(document))
-    assert_refused(tmp_path / "model.json", words)
+    assert words in refusal(tmp_path / "model.json")
 
 
 @pytest.mark.parametrize(
@@ -222,7 +240,7 @@ def test_a_damaged_or_newer_file_is_refused(place, value, words, tmp_path):
 )
 def test_another_document_or_a_bomb_is_refused(content, words, tmp_path):
     (tmp_path / "model.ubj").write_bytes(content)
-    assert_refused(tmp_path / "model.ubj", words)
+    assert words in refusal(tmp_path / "model.ubj")
 
 
 def test_a_file_that_an_editor_saved_gives_the_same_model(tmp_path):
@@ -236,4 +254,4 @@ def test_a_file_that_an_editor_saved_gives_the_same_model(tmp_path):
 def test_fuzzed_files_give_a_model_or_one_message(suffix, tmp_path):
     model = XGBRegressor(n_estimators=2, max_depth=2, n_jobs=1, **CATEGORICAL).fit(X, VALUE)
     path = saved(model, tmp_path, suffix)
-    assert_survives_damage(path, path.read_bytes())
+    assert_survives_damage(path, path.read_bytes(), rounds=200)

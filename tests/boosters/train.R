@@ -57,6 +57,17 @@ keep("ranger order", ranger(
 keep("ranger whole", ranger(x = x, y = whole, num.trees = 10, classification = TRUE))
 saveRDS(ranger(x = x, y = whole, num.trees = 10, probability = TRUE), "ranger whole shares.rds")
 
+takes_na <- packageVersion("ranger") >= "0.17"
+gaps <- few
+gaps$a[value > 3] <- NA
+if (takes_na) gaps$colour[1:50] <- NA
+writeBin(as.double(t(data.matrix(gaps))), "missing.bin")
+if (!takes_na) gaps$a[value > 3] <- 1e30
+keep("ranger NA", ranger(x = gaps, y = value, num.trees = 5), gaps)
+keep("ranger NA partition", ranger(
+  x = few, y = value, num.trees = 5, respect.unordered.factors = "partition"
+), gaps)
+
 wide <- as.data.frame(matrix(rnorm(20 * 300), 20))
 long_formula <- reformulate(names(wide)[-1], "V1")
 saveRDS(randomForest(long_formula, wide, ntree = 2), "wide.rds")

@@ -23,6 +23,7 @@ _DTYPES = {
     "tensor(int64)": np.int64,
 }
 _ONLY_FATAL_MESSAGES = 4
+_TIE = 2.0**-22
 
 
 class OnnxOracle(Answers):
@@ -30,7 +31,7 @@ class OnnxOracle(Answers):
         super().__init__(f"onnxruntime {onnxruntime.__version__}", forest)
         self._session = session
         self._inputs = {each.name: each for each in session.get_inputs()}
-        self._columns = forest.feature_names
+        self._columns, self._votes = forest.feature_names, forest.votes
         self._thresholds = defaultdict(list)
         if graph.precision is Precision.FLOAT64 and not graph.is_scaled:
             keys = ("nodes_modes", "nodes_featureids", "nodes_values")
@@ -39,12 +40,19 @@ class OnnxOracle(Answers):
                     self._thresholds[feature].append(value)
 
     def accepts(self, rows: NDArray[Any]) -> NDArray[np.bool_]:
-        if all("int" not in each.type for each in self._inputs.values()):
-            return super().accepts(rows)
-        with np.errstate(invalid="ignore"):
-            return np.asarray((rows == rows.astype(np.int32)).all(axis=1))
+        accepted = super().accepts(rows)
+        for name, declared in self._inputs.items():
+            if "int" in declared.type:
+                values = self._part(rows, name)
+                with np.errstate(invalid="ignore"):
+                    accepted &= (values == values.astype(np.int32)).all(axis=1)
+        return accepted
 
     def chosen(self, rows: NDArray[Any]) -> NDArray[Any]:
+        if self._votes:
+            # A vote is rounded to float32 in the file, which would break a tie either way.
+            shares = self.predict_proba(rows)
+            return np.asarray((shares >= shares.max(axis=1, keepdims=True) - _TIE).argmax(axis=1))
         place = {label: index for index, label in enumerate(self._labels.tolist())}
         return np.array([place[label] for label in self._run(rows)[0].ravel().tolist()])
 
@@ -59,14 +67,16 @@ class OnnxOracle(Answers):
         # There is one table, or a column for each class; a list of the labels may follow.
         return np.column_stack([each for each in others if each.dtype.kind == "f"])
 
+    def _part(self, rows: NDArray[Any], name: str) -> NDArray[Any]:
+        """The columns that the input `name` takes."""
+        return rows[:, [self._columns.index(name)]] if len(self._inputs) > 1 else rows
+
     def _run(self, rows: NDArray[Any]) -> list[Any]:
         feed = {}
         for name, declared in self._inputs.items():
             dtype = _DTYPES[declared.type]
             values = stands_for(rows, self._thresholds) if dtype is np.float64 else rows
-            if len(self._inputs) > 1:
-                values = values[:, [self._columns.index(name)]]
-            feed[name] = values.astype(dtype)
+            feed[name] = self._part(values, name).astype(dtype)
         if all(each.shape[0] != 1 for each in self._inputs.values()):
             return list(self._session.run(None, feed))
         # A model converted for one row at a time takes no more.
@@ -81,8 +91,9 @@ class OnnxOracle(Answers):
 
 
 def open_oracle(path: Path, forest: Forest) -> OnnxOracle:
-    content = path.read_bytes()
-    graph = Graph(content)
+    graph = Graph(path.read_bytes())
+    # A float32 sum of a few hundred votes is itself further off than the generated code may be.
+    content = graph.with_double_sums()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _ONLY_FATAL_MESSAGES
     try:

@@ -15,6 +15,7 @@ from flashforest.oracles.sklearn_rebuild import rebuild
 from flashforest.oracles.sklearn_scalers import Scalers, quietly
 from flashforest.readers.saved import Saved, printable
 from flashforest.readers.sklearn import steps_of
+from flashforest.readers.sklearn.categories import encoder_levels, is_text
 from flashforest.readers.sklearn.forests import takes_nan
 from flashforest.readers.thresholds import stands_for
 
@@ -77,21 +78,22 @@ class SklearnOracle:
     def _seen(self, rows: NDArray[Any]) -> NDArray[Any]:
         if self._scalers.steps:
             return self._scalers.transform(rows)
+        categories = {
+            at: each for at, each in encoder_levels(self._saved).items() if not is_text(each)
+        }
         if self._is_histogram:
-            return stands_for(rows, _histogram_thresholds(self._model))
-        return quietly(rows.astype, np.float64)
+            return stands_for(rows, _histogram_thresholds(self._model) | categories)
+        return stands_for(rows, categories) if categories else quietly(rows.astype, np.float64)
 
 
 def _histogram_thresholds(model: Any) -> dict[int, NDArray[Any]]:
-    """By feature, the numbers that the trees or the category encoder compare it with."""
+    """By feature, the numbers that the trees compare it with."""
     nodes = np.concatenate([tree.nodes for trees in model._predictors for tree in trees])
     nodes = nodes[(nodes["is_leaf"] == 0) & (nodes["is_categorical"] == 0)]
-    features, categories = np.arange(model.n_features_in_), []
+    features = np.arange(model.n_features_in_)
     if model._preprocessor is not None:
         features = np.r_[features[model.is_categorical_], features[~model.is_categorical_]]
-        categories = model._preprocessor.named_transformers_["encoder"].categories_
-    compared = {
+    return {
         feature: nodes["num_threshold"][nodes["feature_idx"] == column]
         for column, feature in enumerate(features.tolist())
     }
-    return compared | dict(zip(features.tolist(), categories, strict=False))

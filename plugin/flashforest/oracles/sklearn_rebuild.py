@@ -22,7 +22,7 @@ from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from flashforest.oracles import OracleUnavailable
 from flashforest.readers.saved import Saved
-from flashforest.readers.sklearn.boosting import encoder_categories, is_text
+from flashforest.readers.sklearn.categories import categorical_flags, encoder_levels, is_text
 from flashforest.readers.sklearn.fields import library_version
 
 #: The plain fields that predicting reads, of all the classes together.
@@ -33,6 +33,7 @@ _COPIED = (
     *("with_mean", "with_std", "with_centering", "with_scaling", "clip", "feature_range"),
     *("mean_", "center_", "scale_", "min_"),
 )
+_TREES_HAVE_CATEGORIES = "split_kind" in NODE_DTYPE.names
 
 
 def rebuild(saved: Saved) -> Any:
@@ -53,6 +54,8 @@ def rebuild(saved: Saved) -> Any:
     elif homes[0] is ensemble:
         made.estimators_ = [rebuild(each) for each in saved.get("estimators_")]
         made.n_estimators = len(made.estimators_)
+    if not saved.name.startswith("Hist"):
+        _fill_categories(made, saved)
     if saved.name == "IsolationForest":
         trees = [each.tree_ for each in made.estimators_]
         made._max_samples = made.max_samples_
@@ -76,7 +79,10 @@ def _tree(estimator: Saved) -> Any:
     if estimator.name.endswith("Classifier") and library_version(estimator) < (1, 4):
         values /= values.sum(axis=2, keepdims=True)  # which predict_proba did at the time
     count, outputs, classes = values.shape
-    made = Tree(estimator.field("n_features_in_", int), np.full(outputs, classes, np.intp), outputs)
+    features = estimator.field("n_features_in_", int)
+    # The numbers of categories matter only to training.
+    categories = [np.full(features, -1, np.intp)] if _TREES_HAVE_CATEGORIES else []
+    made = Tree(features, np.full(outputs, classes, np.intp), outputs, *categories)
     nodes = _table(saved.get("nodes"), NODE_DTYPE)
     # The library indexes by every node's children, and `load` checked only the reachable ones.
     children = np.r_[nodes["left_child"], nodes["right_child"]]
@@ -84,6 +90,16 @@ def _tree(estimator: Saved) -> Any:
         raise saved.damaged("nodes")
     made.__setstate__({"max_depth": count, "node_count": count, "nodes": nodes, "values": values})
     return made
+
+
+def _fill_categories(made: Any, saved: Saved) -> None:
+    """A forest's encoder serves all its trees, which have none of their own."""
+    made.is_categorical_ = made._preprocessor = None
+    if levels := encoder_levels(saved):
+        if not _TREES_HAVE_CATEGORIES:
+            raise OracleUnavailable(f"scikit-learn {sklearn.__version__} has no categorical trees")
+        made.is_categorical_ = categorical_flags(saved)
+        made._preprocessor = _preprocessor(made.is_categorical_, levels)
 
 
 def _fill_gradient_boosting(made: Any, saved: Saved) -> None:
@@ -115,11 +131,10 @@ def _fill_histogram_boosting(made: Any, saved: Saved) -> None:
     if made.is_categorical_ is not None:
         is_categorical = made.is_categorical_ = made.is_categorical_.astype(np.bool_)
         known = saved.field("_bin_mapper", Saved).field("bin_thresholds_", list)
-    if saved.get("_preprocessor") is not None:
-        levels = encoder_categories(saved)
+    if levels := encoder_levels(saved):
         made._preprocessor = _preprocessor(is_categorical, levels)
         is_categorical = np.arange(made.n_features_in_) < len(levels)
-        known = [np.arange(len(each), dtype=np.float64) for each in levels]
+        known = [np.arange(len(each), dtype=np.float64) for each in levels.values()]
     made._bin_mapper.is_categorical_ = is_categorical.astype(np.uint8)
     made._bin_mapper.bin_thresholds_ = known
 
@@ -129,11 +144,14 @@ def _predictor(saved: Saved) -> Any:
     return TreePredictor(_table(saved.get("nodes"), PREDICTOR_RECORD_DTYPE), bitsets, bitsets)
 
 
-def _preprocessor(is_categorical: NDArray[np.bool_], levels: list[list[Any]]) -> Any:
+def _preprocessor(is_categorical: NDArray[np.bool_], levels: dict[int, list[Any]]) -> Any:
     """An encoder like the model's own, fitted on rows that hold each category or its code."""
-    rows = np.full((max(map(len, levels)) + 1, len(is_categorical)), np.nan)
-    for feature, each in zip(np.flatnonzero(is_categorical), levels, strict=True):
+    rows = np.full((max(map(len, levels.values())) + 1, len(is_categorical)), np.nan)
+    for feature, each in levels.items():
         rows[: len(each), feature] = range(len(each)) if is_text(each) else each
     encoder = preprocessing.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan)
-    parts = [("encoder", encoder, is_categorical), ("numerical", "passthrough", ~is_categorical)]
+    parts = [
+        ("categorical", encoder, is_categorical),
+        ("numerical", "passthrough", ~is_categorical),
+    ]
     return ColumnTransformer(parts).fit(rows)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from flashforest.forest import Forest
 from flashforest.oracles import OracleUnavailable
 from flashforest.oracles.answers import Answers
-from flashforest.readers.xgboost_document import writer_version
+from flashforest.readers.xgboost_document import read_document
 
 
 class XGBoostOracle(Answers):
@@ -53,7 +53,7 @@ def open_oracle(path: Path, forest: Forest) -> XGBoostOracle:
     model = path.read_bytes()
     # XGBoost takes no byte order mark, and an older one may misread a newer file.
     model = model.removeprefix(b"\xef\xbb\xbf")
-    written = writer_version(model)
+    written = read_document(model).version
     if written > tuple(int(part) for part in xgboost.__version__.split(".")[:2]):
         raise OracleUnavailable(f"XGBoost {xgboost.__version__} is older than the model")
     try:

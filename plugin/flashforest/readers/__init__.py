@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest
+from flashforest.readers.subclasses import check_methods, library_class
 
 if TYPE_CHECKING:
     from flashforest.readers.thresholds import Transform
@@ -37,7 +38,7 @@ _PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x5d\x00
 FORMATS = (
     Format("pickle", ".pickled", (".joblib", ".pkl", ".pickle"), _PICKLE_STARTS),
     Format("skops", ".skops", (".skops",)),
-    Format("flashforest", "..forest_file", (".forest",)),
+    Format("flashforest", "..forest_file", (".forest",), (b"\x89FOREST\n",)),
     Format("XGBoost", ".xgboost", (".json", ".ubj"), (b'{"learner"', b"{L")),
     Format("LightGBM", ".lightgbm", (".txt",), (b"tree\n", b"tree\r\n")),
     Format("ONNX", ".onnx", (".onnx",)),
@@ -90,6 +91,8 @@ def from_estimator(estimator: Any, transform: Transform | None = None) -> Forest
         raise FlashforestError(
             f"expected a fitted tree model from {', '.join(ESTIMATOR_READERS)}, but found a {name}"
         )
+    library_class(estimator, library)
+    check_methods(name, getattr(estimator, "__dict__", None))
     reader = import_module(ESTIMATOR_READERS[library], __name__)
     forest: Forest = reader.from_estimator(estimator, transform)
     return forest

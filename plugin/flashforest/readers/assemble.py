@@ -38,6 +38,10 @@ class Tree:
     intervals: Mapping[int, Intervals] = field(default_factory=dict)
 
 
+#: The whole of a voting classifier that has only ever seen one class.
+CERTAIN = Tree(feature=0, threshold=0.0, left=[-1], right=-1, value=[1.0])
+
+
 @dataclass
 class _Nodes:
     """The nodes of all trees, end to end, with children renumbered to match."""
@@ -72,12 +76,15 @@ def assemble(
     class_weights: Iterable[float] = (),
     cutoff: float = 0.0,
     naming: str = "model",
+    levels: Mapping[int, Sequence[Any]] | None = None,
+    first_code: int = 0,
     transform: Transform | None = None,
 ) -> Forest:
     """The `Forest` of `trees`, whose other fields are as given.
 
     `features` is the names, or their number where the model has none. `base` has an entry for
-    each score; without it, the trees' values say how many scores there are.
+    each score; without it, the trees' values say how many scores there are. `levels` names
+    the categories of some features, each list in the order of its codes from `first_code`.
     """
     if isinstance(features, int | np.integer):
         check_count(int(features), limits.MAX_FEATURES, "features")
@@ -122,9 +129,22 @@ def assemble(
         class_weights=tuple(float(weight) for weight in class_weights),
         cutoff=float(cutoff),
         naming=naming,
+        categories=_categories(names, levels or {}, first_code),
     )
     check_forest(forest)
     return forest
+
+
+def _categories(
+    names: Sequence[str], levels: Mapping[int, Sequence[Any]], first_code: int
+) -> tuple[tuple[str, str, int], ...]:
+    if count := sum(map(len, levels.values())):
+        check_count(count, limits.MAX_CATEGORIES, "categories")
+    return tuple(
+        (names[feature], str(level), code)
+        for feature, listed in sorted(levels.items())
+        for code, level in enumerate(listed, first_code)
+    )
 
 
 def _joined(trees: Sequence[Tree]) -> _Nodes:

@@ -24,29 +24,30 @@ class Content:
 
     def __init__(self, file: IO[bytes], size: int) -> None:
         self._file = file
-        self._left = size
+        #: The bytes not yet read.
+        self.left = size
 
     def read(self, size: int) -> bytes:
-        self._left -= size
-        if self._left < 0 or size < 0:
+        self.left -= size
+        if self.left < 0 or size < 0:
             raise EOFError("the data ends early")
         return self._file.read(size)
 
     def readline(self) -> bytes:
         line = self._file.readline(_BLOCK_BYTES)
-        self._left -= len(line)
+        self.left -= len(line)
         return line
 
 
 @contextmanager
 def open_content(path: Path) -> Iterator[Content]:
     """The content of a plain, zlib, gzip, bzip2, xz or lzma file."""
-    size = content_size(path)
+    size = _content_size(path)
     with _open(path) as file:
         yield Content(file, size)
 
 
-def content_size(path: Path) -> int:
+def _content_size(path: Path) -> int:
     """The size of what a file decompresses to. A bomb is refused here, in constant memory."""
     size = 0
     with _open(path) as file:

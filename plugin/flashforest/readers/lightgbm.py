@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Mapping
 from math import nextafter
@@ -16,10 +15,10 @@ from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest, Link, Task
 from flashforest.forest_checks import check_count
-from flashforest.readers.assemble import Tree, assemble
+from flashforest.readers.assemble import CERTAIN, Tree, assemble
 from flashforest.readers.boosted import category_split, named_features, redirected, threshold_split
-from flashforest.readers.categories import with_categories
 from flashforest.readers.intervals import Intervals
+from flashforest.readers.lightgbm_categories import category_names
 from flashforest.readers.thresholds import Precision, Transform
 
 _LINKS = {
@@ -95,13 +94,12 @@ def from_text(
     features = named_features(names, "Column_")
     labels = _labels(objective, scores, settings)
     if len(labels) == 1:
-        certain = Tree(feature=0, threshold=0.0, left=[-1], right=-1, value=[1.0])
-        trees, link, divisor = [certain], Link.IDENTITY, 1
+        trees, link, divisor = [CERTAIN], Link.IDENTITY, 1
     else:
         trees = [_tree(block, index, scores, sigmoid) for index, block in enumerate(blocks)]
         link = _LINKS[objective]
         divisor = len(blocks) // scores if "average_output" in header else 1
-    forest = assemble(
+    return assemble(
         trees,
         task=Task.CLASSIFICATION if labels else Task.REGRESSION,
         precision=Precision.FLOAT64,
@@ -110,9 +108,9 @@ def from_text(
         divisor=divisor,
         link=link,
         labels=labels,
+        levels=category_names(header["feature_infos"].split(" "), tail),
         transform=transform,
     )
-    return with_categories(forest, _category_names(header, tail))
 
 
 def _sections(text: str) -> tuple[dict[str, str], list[str], str]:
@@ -169,24 +167,6 @@ def _labels(objective: str, scores: int, settings: Mapping[str, Any] | None) -> 
             f"a classifier with the objective {objective} gives no probabilities; use binary"
         )
     return list(settings["_classes"])
-
-
-def _category_names(header: Mapping[str, str], tail: str) -> dict[int, list[Any]]:
-    """By feature, the categories of a DataFrame's column.
-
-    LightGBM lists them without their columns. These are known only where they can be no others
-    than its categorical features.
-    """
-    listed = json.loads(tail.partition("\npandas_categorical:")[2] or "null") or []
-    declared = re.search(r"\n\[categorical_feature: ([0-9,]+)\]", tail)
-    features = sorted(int(number) for number in declared[1].split(",")) if declared else []
-    if len(features) != len(listed):
-        return {}
-    seen = header["feature_infos"].split(" ")
-    for feature, names in zip(features, listed, strict=True):
-        if any(int(code) >= len(names) for code in re.findall(r"-?[0-9]+", seen[feature])):
-            return {}
-    return dict(zip(features, listed, strict=True))
 
 
 def _tree(block: str, index: int, scores: int, sigmoid: float) -> Tree:

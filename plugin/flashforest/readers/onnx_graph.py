@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,12 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flashforest.errors import FlashforestError, import_extra
+from flashforest.forest_checks import check_count
 from flashforest.readers.thresholds import Precision
 
 CLASSIFIER, REGRESSOR = "TreeEnsembleClassifier", "TreeEnsembleRegressor"
 
+_VECTORIZER = "FeatureVectorizer"  # It joins columns of any type as floats.
 _ML_DOMAIN = "ai.onnx.ml"
 _NEWEST_ML_OPSET = 5
+_MOST_OPERATORS = 100
 _FLOAT, _INT32, _INT64, _DOUBLE = 1, 6, 7, 11
 # onnxruntime compares and scales integer inputs as float32.
 _ARITHMETIC_TYPES = {
@@ -49,7 +53,7 @@ class Graph:
 
     def __init__(self, content: bytes) -> None:
         self._onnx = import_extra("onnx", "onnx", "reading an ONNX file")
-        model = self._parsed(content)
+        model = self._model = self._parsed(content)
         self._constants = {tensor.name: tensor for tensor in model.graph.initializer}
         self._inputs = {
             each.name: each for each in model.graph.input if each.name not in self._constants
@@ -61,6 +65,7 @@ class Graph:
 
         makers = {name: node for node in model.graph.node for name in node.output}
         scalers, sources = _upstream(ensemble.input[0], makers)
+        check_count(len(scalers) + 1, _MOST_OPERATORS, "operators up to its trees")
         #: The features' names, or their number.
         self.features, dtype = self._features(sources, scalers)
         self._steps = [_Step(np.add, np.zeros(1), dtype)]
@@ -80,6 +85,18 @@ class Graph:
             values = operation(values.astype(dtype), constant.astype(dtype))
         return values.astype(np.float64)
 
+    def with_double_sums(self) -> bytes:
+        """The same model, with its trees' input widened so that onnxruntime adds in float64."""
+        model, make_node = copy.deepcopy(self._model), self._onnx.helper.make_node
+        ensemble = _only_ensemble(model)
+        at = list(model.graph.node).index(ensemble)
+        own = _FLOAT if self._steps[-1].dtype is np.float32 else _DOUBLE
+        for place, to in enumerate((own, _DOUBLE), at):
+            name = f"{ensemble.input[0]} cast"
+            model.graph.node.insert(place, make_node("Cast", ensemble.input[:1], [name], to=to))
+            ensemble.input[0] = name
+        return bytes(model.SerializeToString())
+
     def _parsed(self, content: bytes) -> Any:
         from google.protobuf.message import DecodeError
 
@@ -94,6 +111,12 @@ class Graph:
         if tensor.data_type not in _ARITHMETIC_TYPES:
             raise FlashforestError(f"{tensor.name!r} does not hold float or double numbers")
         return np.ravel(self._onnx.numpy_helper.to_array(tensor))
+
+    def _type_of(self, name: str) -> int:
+        """The element type of a constant or an input, or 0 for anything else."""
+        if name in self._constants:
+            return int(self._constants[name].data_type)
+        return int(self._inputs[name].type.tensor_type.elem_type) if name in self._inputs else 0
 
     def _attributes(self, node: Any) -> dict[str, Any]:
         """By name. A `*_as_tensor` attribute holds doubles, and replaces its namesake."""
@@ -136,23 +159,31 @@ class Graph:
                 )
             widths.append(tensor.shape.dim[1].dim_value)
             kinds.add(_ARITHMETIC_TYPES[tensor.elem_type])
-        if len(kinds) > 1 or (len(sources) > 1 and set(widths) != {1}):
+        vectorized = bool(scalers) and scalers[0].op_type == _VECTORIZER
+        kinds = {np.float32} if vectorized else kinds
+        if len(kinds) > 1 or ((vectorized or len(sources) > 1) and set(widths) != {1}):
             raise FlashforestError("several inputs must be one column each, and of one type")
         return sources if len(sources) > 1 else widths[0], kinds.pop()
 
     def _steps_of(self, node: Any, dtype: type) -> list[_Step]:
         attributes, zero = self._attributes(node), np.zeros(1)
-        if node.op_type == "Identity":
+        constant = all(name in self._constants for name in node.input[1:])
+        if node.op_type == "Identity" or _joins_columns(node):
             steps = []
+        elif node.op_type == "Clip" and len(node.input) == 3 and constant:
+            low, high = (self._array(self._constants[name]) for name in node.input[1:])
+            steps = [_Step(np.maximum, low, dtype), _Step(np.minimum, high, dtype)]
         elif node.op_type == "Cast" and attributes["to"] in (_FLOAT, _DOUBLE):
             steps = [_Step(np.add, zero, _ARITHMETIC_TYPES[attributes["to"]])]
+        elif node.op_type == "CastLike" and self._type_of(node.input[1]) in (_FLOAT, _DOUBLE):
+            steps = [_Step(np.add, zero, _ARITHMETIC_TYPES[self._type_of(node.input[1])])]
         elif node.op_type == "Scaler":
             steps = [
                 _Step(np.subtract, np.array(attributes["offset"], np.float64), dtype),
                 _Step(np.multiply, np.array(attributes["scale"], np.float64), dtype),
                 _Step(np.add, zero, np.float32),
             ]
-        elif node.op_type in _ARITHMETIC and node.input[1] in self._constants:
+        elif node.op_type in _ARITHMETIC and constant:
             operand = self._array(self._constants[node.input[1]])
             if operand.dtype.kind != "f":
                 raise _unsupported(node, "on integers before")
@@ -161,7 +192,7 @@ class Graph:
             raise _unsupported(node, "before")
         width = self.features if isinstance(self.features, int) else len(self.features)
         for operation, operand, _ in steps:
-            rises = operation in (np.add, np.subtract) or (operand > 0).all()
+            rises = operation not in (np.multiply, np.divide) or (operand > 0).all()
             if not (rises and np.isfinite(operand).all() and len(operand) in (1, width)):
                 raise FlashforestError(
                     f"{node.op_type} needs a finite constant for each feature, and positive scales"
@@ -200,16 +231,32 @@ def _only_ensemble(model: Any) -> Any:
     return ensembles[0]
 
 
+def _joins_columns(node: Any) -> bool:
+    if node.op_type == _VECTORIZER:
+        # It pads or cuts each input to the width stated here.
+        return [list(each.ints) for each in node.attribute] == [[1] * len(node.input)]
+    return node.op_type == "Concat" and [each.i for each in node.attribute] in ([1], [-1])
+
+
+def _column(name: str, joiner: Any, makers: dict[str, Any]) -> str:
+    """The input behind a joined column. A FeatureVectorizer undoes any cast to a float type."""
+    if name not in makers:
+        return name
+    node = makers[name]
+    to_float = node.op_type == "Cast" and [a.i for a in node.attribute] in ([_FLOAT], [_DOUBLE])
+    if not to_float or joiner.op_type != _VECTORIZER:
+        raise _unsupported(node, "on some columns before")
+    return str(node.input[0])
+
+
 def _upstream(name: str, makers: dict[str, Any]) -> tuple[list[Any], list[str]]:
     """The nodes that lead to `name`, first to last, and the inputs that they start from."""
     chain = []
     while name in makers:
         # Taking each node out ends a cycle.
         node = makers.pop(name)
-        if node.op_type == "Concat" and [each.i for each in node.attribute] in ([1], [-1]):
-            if joined := next((makers[each] for each in node.input if each in makers), None):
-                raise _unsupported(joined, "on some columns before")
-            return chain[::-1], list(node.input)
+        if _joins_columns(node):
+            return [node, *chain[::-1]], [_column(each, node, makers) for each in node.input]
         if not node.input:
             raise _unsupported(node, "before")
         chain.append(node)

@@ -9,6 +9,7 @@ import numpy as np
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest
 from flashforest.readers.saved import Saved, plain_values, printable
+from flashforest.readers.subclasses import check_methods
 from flashforest.readers.thresholds import Transform
 
 _SUFFIXES = ("Booster", "Classifier", "Regressor", "Ranker")
@@ -36,6 +37,7 @@ def booster_and_settings(saved: Saved) -> tuple[Saved, dict[str, Any]]:
     """The Booster, and those attributes of any estimator around it that are safe to look into."""
     if not saved.name.endswith(_SUFFIXES) or saved.name == "CVBooster":
         raise FlashforestError(f"{printable(saved.origin)} is not supported")
+    check_methods(saved.name, saved.state)
     if saved.name == "Booster":
         return saved, {}
     if saved.get("_Booster") is None:

@@ -52,7 +52,13 @@ def read_model(model: RValue) -> RModel:
             value = votes(split, np.sort(class_values))
         elif kind == _SHARES:
             value = _shares(shares[index], is_split, class_values)
-        nan_left = (default[0] == 0) | (default[0] == left) if default else takes_nan
+        intervals = _factor_splits(np.where(is_split, feature, -1), split, is_number, places)
+        nan_left = np.full(len(left), takes_nan)
+        if default:
+            nan_left = (default[0] == 0) | (default[0] == left)
+        for node, by_level in intervals.items():
+            if takes_nan and not is_number[int(feature[node])]:
+                nan_left[node] = by_level.first_left  # In a mask, NA picks the first level's bit.
         trees.append(
             Tree(
                 feature=feature,
@@ -61,7 +67,7 @@ def read_model(model: RValue) -> RModel:
                 right=right,
                 value=value,
                 nan_left=nan_left,
-                intervals=_factor_splits(np.where(is_split, feature, -1), split, is_number, places),
+                intervals=intervals,
             )
         )
     highest = dict.fromkeys(np.flatnonzero(~is_number).tolist(), MOST_LEVELS)

@@ -10,7 +10,6 @@ from flashforest.errors import FlashforestError
 from flashforest.forest import Forest, Task
 from flashforest.readers import r_random_forest, r_ranger
 from flashforest.readers.assemble import assemble
-from flashforest.readers.categories import with_categories
 from flashforest.readers.r_model import RModel
 from flashforest.readers.rds_values import RValue, read_rds
 from flashforest.readers.thresholds import Precision
@@ -21,7 +20,7 @@ _READERS = {"randomForest": r_random_forest.read_model, "ranger": r_ranger.read_
 def read(path: Path) -> Forest:
     """The `Forest` of a model that `saveRDS` wrote."""
     model = model_of(read_rds(path))
-    forest = assemble(
+    return assemble(
         model.trees,
         task=Task.CLASSIFICATION if model.classes else Task.REGRESSION,
         precision=Precision.FLOAT64,
@@ -30,8 +29,9 @@ def read(path: Path) -> Forest:
         divisor=len(model.trees),
         labels=_labels(model.classes),
         class_weights=model.class_weights,
+        levels=model.levels,
+        first_code=1,
     )
-    return with_categories(forest, model.levels, first_code=1)
 
 
 def model_of(saved: RValue) -> RModel:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import bz2
-import gzip
-import lzma
 import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -18,8 +16,8 @@ from rdata.parser._parser import Parser
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
+from flashforest.readers.compressed import Content, open_content
 
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZ": bz2.open, b"\xfd7": lzma.open}
 # A formula brings along the variables of the function that made it, and rdata lacks some of their
 # types. Each stand-in has the same layout: raw bytes as text, a package as a namespace, and the
 # base namespace or an unbound value as the global environment.
@@ -34,7 +32,8 @@ def parse(path: Path) -> RData:
     limit, stack = sys.getrecursionlimit(), threading.stack_size(_STACK_BYTES)
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     try:
-        with ThreadPoolExecutor(1) as deep_stack:
+        with ThreadPoolExecutor(1) as deep_stack, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about parts of objects that no forest has
             return deep_stack.submit(_parse, path).result()
     finally:
         sys.setrecursionlimit(limit)
@@ -42,19 +41,16 @@ def parse(path: Path) -> RData:
 
 
 def _parse(path: Path) -> RData:
-    with path.open("rb") as file:
-        opener = _OPENERS.get(file.read(2), open)
     try:
-        with opener(path, "rb") as stream:
-            _check_start(stream.read(2))
-            parsed = _BoundedParser(stream).parse_all()
-            # Reading past the end is what checks a compressed file's checksum.
-            if stream.read(1):
+        with open_content(path) as content:
+            _check_start(content.read(2))
+            parsed = _BoundedParser(content).parse_all()
+            if content.left:
                 raise FlashforestError("more follows the R object, so the file is damaged")
             return parsed
     except RecursionError:
         raise FlashforestError("its R objects are nested too deeply") from None
-    except (AssertionError, NameError, NotImplementedError, lzma.LZMAError) as error:
+    except (AssertionError, NameError, NotImplementedError) as error:
         raise FlashforestError(f"the file is damaged or from a newer R ({error})") from error
 
 
@@ -68,25 +64,16 @@ def _check_start(start: bytes) -> None:
 
 
 class _BoundedParser(Parser):
-    """Reads as it decompresses, so that a bomb is refused at its first false claim."""
+    """Allocates nothing on the strength of a length that the file claims."""
 
-    def __init__(self, stream: IO[bytes]) -> None:
+    def __init__(self, content: Content) -> None:
         super().__init__(expand_altrep=False)
-        self._stream = stream
-        self._bytes_left = limits.MAX_MODEL_BYTES
+        self._content = content
         self._objects_left = limits.MAX_R_OBJECTS
         self._next_int: int | None = None
 
     def parse_string(self, length: int) -> bytes:
-        self._bytes_left -= length
-        if length < 0 or self._bytes_left < 0:
-            raise FlashforestError(
-                f"it claims to hold more than the limit of {limits.MAX_MODEL_BYTES:,} bytes"
-            )
-        content = self._stream.read(length)
-        if len(content) < length:
-            raise FlashforestError("the file is cut off; save the model again")
-        return content
+        return self._content.read(length)
 
     def parse_int(self) -> int:
         value, self._next_int = self._next_int, None

@@ -42,6 +42,14 @@ def below(threshold: ArrayLike) -> NDArray[np.float64]:
     return np.where(values == -np.inf, np.nan, np.nextafter(values, -np.inf))
 
 
+def widened(threshold: ArrayLike) -> NDArray[np.float64]:
+    """The thresholds for which a float64's `<=` means that of its cast to float32."""
+    with np.errstate(all="ignore"):
+        cut = _rounded_down(np.asarray(threshold, np.float64))
+        middle = (cut.astype(np.float64) + np.nextafter(cut, _INFINITY)) / 2
+        return np.where(middle.astype(np.float32) > cut, below(middle), middle)
+
+
 def shortest_decimal(values: ArrayLike) -> NDArray[np.float64]:
     """Each float32 as the float64 of its shortest decimal spelling, so 1.6f gives 1.6."""
     floats = np.asarray(values, np.float32)
@@ -104,11 +112,8 @@ def _whole_floor(limits: NDArray[np.float64]) -> NDArray[np.int64]:
 
 
 def _float32_cuts(limits: NDArray[np.float64]) -> Cuts:
-    cut = _rounded_down(limits)
     # Beyond 2**24, the integers up to half-way to the next float32 round back to the cut.
-    whole = _whole_floor((cut.astype(np.float64) + np.nextafter(cut, _INFINITY)) / 2)
-    whole -= whole.astype(np.float32) > cut
-    return Cuts(cut, np.maximum(whole, WHOLE_LOWEST))
+    return Cuts(_rounded_down(limits), _whole_floor(widened(limits)))
 
 
 def _float64_cuts(features: NDArray[np.int64], limits: NDArray[np.float64]) -> Cuts:

@@ -180,14 +180,18 @@ class _Machine:
         code = saved.arguments[0]
         if not isinstance(code, str) or not _TYPE_CODE.fullmatch(code):
             return saved
-        _, byte_order, _, names, fields = saved.state[:5]
+        _, byte_order, repeated, names, fields = saved.state[:5]
+        if repeated is not None:
+            item, shape = repeated
+            is_plain = isinstance(item, np.dtype) and item.kind in "biuf"
+            return np.dtype((item, (element_count(shape),))) if is_plain else saved
         if names is None:
             return np.dtype(object if code[0] == "O" else "<>"[byte_order == ">"] + code)
         if len(names) > _MOST_FIELDS or not all(isinstance(name, str) for name in names):
             return saved
         self.budget.spend(len(names))
         formats = [fields[name][0] for name in names]
-        if not all(isinstance(each, np.dtype) and each.kind in "biuf" for each in formats):
+        if not all(isinstance(each, np.dtype) and each.base.kind in "biuf" for each in formats):
             return saved
         offsets = [int(fields[name][1]) for name in names]
         return np.dtype(

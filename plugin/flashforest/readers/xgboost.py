@@ -22,10 +22,9 @@ from flashforest.forest import Forest, Link, Task
 from flashforest.forest_checks import check_count
 from flashforest.readers.assemble import Tree, assemble
 from flashforest.readers.boosted import category_split, named_features, redirected, threshold_split
-from flashforest.readers.categories import with_categories
 from flashforest.readers.intervals import Intervals
 from flashforest.readers.thresholds import Precision, Transform, below
-from flashforest.readers.xgboost_document import learner_of
+from flashforest.readers.xgboost_document import read_document
 
 _LINKS = {
     "reg:squarederror": Link.IDENTITY,
@@ -34,6 +33,7 @@ _LINKS = {
     "reg:pseudohubererror": Link.IDENTITY,
     "reg:absoluteerror": Link.IDENTITY,
     "reg:quantileerror": Link.IDENTITY,
+    "reg:expectileerror": Link.IDENTITY,
     "rank:pairwise": Link.IDENTITY,
     "rank:ndcg": Link.IDENTITY,
     "rank:map": Link.IDENTITY,
@@ -48,6 +48,7 @@ _LINKS = {
     "survival:cox": Link.EXP,
     "survival:aft": Link.EXP,
 }
+_ORDERED = {"reg:quantileerror": "quantile_alpha", "reg:expectileerror": "expectile_alpha"}
 # Minor versions add entries, and a new one may change predictions.
 _MODEL_ENTRIES = frozenset(
     ("gbtree_model_param", "trees", "tree_info", "iteration_indptr", "weight_drop", "cats")
@@ -60,6 +61,8 @@ _TREE_ENTRIES = frozenset(
         *("loss_changes", "sum_hessian", "leaf_child_counts"),
     )
 )
+# By a category column's type. UBJSON stores these as signed numbers.
+_UNSIGNED_BITS = {10: 8, 12: 16, 14: 32, 16: 64}
 # XGBoost keeps a starting probability this far from 0 and 1.
 _LEAST_PROBABILITY = np.float32(1e-6)
 
@@ -90,7 +93,7 @@ def from_bytes(
     `settings` are the attributes of the estimator around it, with `_estimator_type`, or empty for
     a bare Booster. By default they are what the file records.
     """
-    learner = learner_of(model)
+    learner, version = read_document(model)
     if settings is None:
         settings = json.loads(learner["attributes"].get("scikit_learn", "{}"))
     if not isinstance(settings.get("objective") or "", str):
@@ -111,7 +114,7 @@ def from_bytes(
     with np.errstate(all="ignore"):
         trees = _trees(learner["gradient_booster"], scores, best, float(np.float32(missing)))
         base = _base(shape["base_score"], link, scores)
-    forest = assemble(
+    return assemble(
         trees,
         task=Task.CLASSIFICATION if labels else Task.REGRESSION,
         precision=Precision.FLOAT32,
@@ -119,9 +122,9 @@ def from_bytes(
         base=base,
         link=link,
         labels=labels,
+        levels=_category_names(_model(learner["gradient_booster"]), version),
         transform=transform,
     )
-    return with_categories(forest, _category_names(_model(learner["gradient_booster"])))
 
 
 def _has_rounds(booster: Any) -> bool:
@@ -136,10 +139,10 @@ def _link(objective: str, scores: int) -> Link:
         raise FlashforestError(
             f"the objective {objective!r} is not supported; expected one of {', '.join(_LINKS)}"
         )
-    if objective == "reg:quantileerror" and scores > 1:
+    if objective in _ORDERED and scores > 1:
         raise FlashforestError(
-            "reg:quantileerror with several quantile_alpha values is not supported, because "
-            "XGBoost 3.4 sorts their predictions; train one model for each quantile"
+            f"{objective} with several {_ORDERED[objective]} values is not supported, because "
+            "XGBoost 3.4 keeps their predictions in order; train one model for each value"
         )
     return _LINKS[objective]
 
@@ -260,15 +263,18 @@ def _category_splits(tree: Mapping[str, Any]) -> dict[int, Intervals]:
     }
 
 
-def _category_names(model: Mapping[str, Any]) -> dict[int, list[Any]]:
+def _category_names(model: Mapping[str, Any], version: tuple[int, ...]) -> dict[int, list[Any]]:
     """By feature, the categories of a DataFrame's column, which XGBoost records since 3.1."""
     names = {}
     for feature, column in enumerate(model.get("cats", {}).get("enc", ())):
         names[feature] = list(column["values"])
+        if bits := _UNSIGNED_BITS.get(column.get("type")):
+            names[feature] = [int(value) % 2**bits for value in column["values"]]
         if "offsets" in column:
             text = _wholes(column["values"]).astype(np.uint8).tobytes()
             # XGBoost 3.1 and 3.2 count characters here but store bytes, which garbles accents.
-            spans = pairwise(sorted(column["offsets"]) if text.isascii() else ())
+            is_intact = version >= (3, 4) or text.isascii()
+            spans = pairwise(sorted(column["offsets"]) if is_intact else ())
             names[feature] = [text[start:end].decode() for start, end in spans]
     return names
 

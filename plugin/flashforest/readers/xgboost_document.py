@@ -1,11 +1,11 @@
-"""XGBoost's JSON and UBJSON bytes as one checked dictionary. Enter at `learner_of`."""
+"""XGBoost's JSON and UBJSON bytes as one checked dictionary. Enter at `read_document`."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from flashforest.errors import FlashforestError
 from flashforest.readers import ubjson
@@ -15,26 +15,21 @@ _NEWEST_MAJOR_VERSION = 3
 _UBJSON_START = re.compile(rb"\{[iUIlL]")
 
 
-def learner_of(model: bytes) -> Mapping[str, Any]:
-    """The `learner` entry of what `save_model` writes, or of a pickled Booster's state."""
-    learner: Mapping[str, Any] = _document(model)["learner"]
-    if "attributes" not in learner:
-        raise FlashforestError("it holds no trees; write it with save_model(), not save_config()")
-    return learner
+class Document(NamedTuple):
+    learner: Mapping[str, Any]
+    #: The major and minor version of the XGBoost that wrote it.
+    version: tuple[int, ...]
 
 
-def writer_version(model: bytes) -> tuple[int, ...]:
-    """The major and minor version of the XGBoost that wrote `model`."""
-    return tuple(_document(model)["version"][:2])
-
-
-def _document(model: bytes) -> Mapping[str, Any]:
+def read_document(model: bytes) -> Document:
+    """What `save_model` writes, or a pickled Booster's state."""
     document = ubjson.loads(model) if _UBJSON_START.match(model) else json.loads(model)
     if isinstance(document, dict):
         document = document.get("Model", document)
     if not isinstance(document, dict) or "version" not in document or "learner" not in document:
         raise FlashforestError(
-            "not an XGBoost model; write one with save_model(), not dump_model()"
+            "not an XGBoost model; write one with save_model(), not dump_model(). "
+            "LightGBM's save_model() writes a .txt file"
         )
     if document["version"][0] > _NEWEST_MAJOR_VERSION:
         version = ".".join(map(str, document["version"][:3]))
@@ -42,4 +37,6 @@ def _document(model: bytes) -> Mapping[str, Any]:
             f"XGBoost {version} wrote it, and versions up to {_NEWEST_MAJOR_VERSION}.x "
             "are supported; upgrade flashforest"
         )
-    return document
+    if "attributes" not in document["learner"]:
+        raise FlashforestError("it holds no trees; write it with save_model(), not save_config()")
+    return Document(document["learner"], tuple(document["version"][:2]))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,14 @@ from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest, Link, Task
 from flashforest.forest_checks import check_count
-from flashforest.readers.assemble import Tree, assemble
-from flashforest.readers.intervals import Intervals
+from flashforest.readers.assemble import CERTAIN, Tree, assemble
 from flashforest.readers.saved import Saved, plain_values, printable
+from flashforest.readers.sklearn.categories import (
+    Categories,
+    categorical_flags,
+    encoder_levels,
+    text_levels,
+)
 from flashforest.readers.sklearn.fields import describe, library_version, node_arrays
 from flashforest.readers.sklearn.forests import read_trees
 from flashforest.readers.thresholds import Precision, Transform, below
@@ -34,16 +39,7 @@ _NODE_FIELDS = {
     *("left", "right", "feature_idx", "num_threshold", "missing_go_to_left", "value", "is_leaf"),
     *("is_categorical", "bitset_idx", "count", "gain", "depth", "bin_threshold"),
 }
-_MOST_CATEGORIES = 256
-
-
-@dataclass(frozen=True)
-class _Categories:
-    """A feature's known categories: each one's bit in a split, and the inputs that mean it."""
-
-    bits: NDArray[Any]
-    lows: NDArray[np.float64]
-    highs: NDArray[np.float64]
+_MOST_CODES = 256
 
 
 def gradient_boosting(model: Saved, transform: Transform | None) -> Forest:
@@ -128,8 +124,8 @@ def histogram_boosting(model: Saved, transform: Transform | None) -> Forest:
         link = _VALUE_LINKS[link_name]
     trees = _histogram_trees(model, feature_count, len(base), factor)
     if len(labels) == 1:  # the library fits this as two classes, of which one never occurs
-        trees, link, base = [Tree([0], [0], [-1], [-1], [1.0])], Link.IDENTITY, np.zeros(1)
-    forest = assemble(
+        trees, link, base = [CERTAIN], Link.IDENTITY, np.zeros(1)
+    return assemble(
         trees,
         task=Task.CLASSIFICATION if labels else Task.REGRESSION,
         precision=Precision.FLOAT64,
@@ -137,9 +133,9 @@ def histogram_boosting(model: Saved, transform: Transform | None) -> Forest:
         base=base * factor,
         link=link,
         labels=labels,
+        levels=text_levels(model),
         transform=transform,
     )
-    return replace(forest, categories=_text_levels(model, forest.feature_names))
 
 
 def _histogram_trees(
@@ -151,7 +147,7 @@ def _histogram_trees(
         raise model.damaged("_predictors")
     predictors = [describe(predictor) for each in rounds for predictor in each]
     columns, categories = _columns(model, feature_count)
-    trees, tests = [], 0
+    trees, weighed = [], 0
     for at, nodes in enumerate(node_arrays(predictors, _NODE_FIELDS)):
         is_split = nodes["is_leaf"] == 0
         column = np.where(is_split, nodes["feature_idx"], 0)
@@ -161,9 +157,9 @@ def _histogram_trees(
         for node in np.flatnonzero(is_split & (nodes["is_categorical"] != 0)).tolist():
             words = predictors[at].numbers("raw_left_cat_bitsets")[nodes["bitset_idx"][node]]
             nan_left = bool(nodes["missing_go_to_left"][node])
-            intervals[node] = _category_split(categories[column[node]], words, nan_left)
-            tests += len(intervals[node].edges) + 1
-            check_count(tests, limits.MAX_NODES, "nodes")
+            weighed += len(categories[column[node]].codes) + 1
+            check_count(weighed, limits.MAX_NODES, "categories in splits")
+            intervals[node] = categories[column[node]].bit_split(words, nan_left)
         trees.append(
             Tree(
                 feature=columns[column],
@@ -180,59 +176,19 @@ def _histogram_trees(
     return trees
 
 
-def _category_split(categories: _Categories, words: NDArray[Any], nan_left: bool) -> Intervals:
-    """An unknown category counts as missing, so only those that go the other way are tested."""
-    goes_left = np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little")
-    apart = goes_left[categories.bits] != nan_left
-    return Intervals.of_ranges(categories.lows[apart], categories.highs[apart], not nan_left)
-
-
-def _columns(model: Saved, feature_count: int) -> tuple[NDArray[Any], dict[int, _Categories]]:
+def _columns(model: Saved, feature_count: int) -> tuple[NDArray[Any], dict[int, Categories]]:
     """The feature that each of the trees' columns holds, and the categories by column."""
     if model.get("is_categorical_") is None:
         return np.arange(feature_count), {}
-    is_categorical = model.numbers("is_categorical_").astype(np.bool_)
-    if is_categorical.shape != (feature_count,):
-        raise model.damaged("is_categorical_")
+    is_categorical = categorical_flags(model)
+    if levels := encoder_levels(model):
+        # The encoder moves its features to the front.
+        categories = dict(enumerate(map(Categories.of_levels, levels.values())))
+        return np.argsort(~is_categorical, kind="stable"), categories
+    # Before 1.4, inputs were the codes themselves, and a fraction was dropped.
+    known = describe(model.get("_bin_mapper")).field("bin_thresholds_", list)
     categories = {}
-    if model.get("_preprocessor") is None:
-        # Before 1.4, inputs were the codes themselves, and a fraction was dropped.
-        known = describe(model.get("_bin_mapper")).field("bin_thresholds_", list)
-        for column in np.flatnonzero(is_categorical).tolist():
-            codes = np.array(plain_values(known[column], "category code"), np.float64)
-            categories[column] = _Categories(codes.astype(np.intp), codes, below(codes + 1))
-        return np.arange(feature_count), categories
-    # The model's own encoder numbers the categories, and moves their features to the front.
-    for column, levels in enumerate(encoder_categories(model)):
-        bits = np.arange(len(levels))
-        inputs = np.array(bits if is_text(levels) else levels, np.float64)
-        categories[column] = _Categories(bits, inputs, inputs)
-    return np.argsort(~is_categorical, kind="stable"), categories
-
-
-def encoder_categories(model: Saved) -> list[list[Any]]:
-    """The categories that the model's own encoder knows, for each categorical feature."""
-    _, encoder, _ = describe(model.get("_preprocessor")).field("transformers_", list)[0]
-    listed = describe(encoder).field("categories_", list)
-    count = np.count_nonzero(model.numbers("is_categorical_"))
-    if len(listed) != count or any(len(each) > _MOST_CATEGORIES for each in listed):
-        raise model.damaged("_preprocessor")
-    # NaN comes last where it occurs, and is no category.
-    return [[one for one in plain_values(each, "category name") if one == one] for each in listed]
-
-
-def is_text(values: list[Any]) -> bool:
-    """Whether the firmware passes these categories' positions, since it cannot pass themselves."""
-    return not all(isinstance(value, int | float) for value in values)
-
-
-def _text_levels(model: Saved, names: tuple[str, ...]) -> tuple[tuple[str, str, int], ...]:
-    if model.get("_preprocessor") is None:
-        return ()
-    features = np.flatnonzero(model.numbers("is_categorical_")).tolist()
-    return tuple(
-        (names[feature], str(level), code)
-        for feature, levels in zip(features, encoder_categories(model), strict=True)
-        if is_text(levels)
-        for code, level in enumerate(levels)
-    )
+    for column in np.flatnonzero(is_categorical).tolist():
+        codes = np.array(plain_values(known[column][:_MOST_CODES], "category code"), np.float64)
+        categories[column] = Categories(codes.astype(np.intp), codes, below(codes + 1))
+    return np.arange(feature_count), categories

@@ -14,36 +14,22 @@ from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest_checks import check_count
 from flashforest.readers.saved import Saved, printable
-
-# Methods that a subclass may replace, since predicting never calls them.
-_HARMLESS = re.compile(r"__\w+__|fit\w*|score|[gs]et_params|set_\w+_request|_more_tags|_repr_\w+")
+from flashforest.readers.subclasses import check_methods, library_class
 
 
 def describe(value: Any) -> Saved:
     """A scikit-learn object as `Saved`. Anything else, or anything altered, is refused by name."""
     saved = value if isinstance(value, Saved) else _describe_object(value)
     if saved.package != "sklearn":
-        raise FlashforestError(f"{printable(saved.origin)} is not supported inside a model")
-    for method in ("predict", "predict_proba", "decision_function", "score_samples", "transform"):
-        if saved.get(method) is not None:
-            raise FlashforestError(f"this {saved.name} has had its {method} replaced")
+        raise FlashforestError(f"{printable(saved.origin)} is not supported")
+    check_methods(saved.name, saved.state)
     return saved
 
 
 def _describe_object(value: Any) -> Saved:
-    lineage = type(value).__mro__
-    own = next((each for each in lineage if each.__module__.startswith("sklearn.")), None)
+    own = library_class(value, "sklearn")
     if own is None or own.__module__ == "sklearn.base":
-        return Saved(f"{lineage[0].__module__}.{lineage[0].__name__}")
-    for added in (each for each in lineage if each not in own.__mro__):
-        for name in vars(added):
-            inherited = getattr(own, name, None)
-            is_code = callable(inherited) or isinstance(inherited, property)
-            if is_code and not _HARMLESS.fullmatch(name):
-                raise FlashforestError(
-                    f"{added.__name__} overrides {name} of {own.__name__}, "
-                    "so its predictions may not be those of its trees"
-                )
+        return Saved(f"{type(value).__module__}.{type(value).__name__}")
     state = vars(value) if hasattr(value, "__dict__") else value.__getstate__()
     version = sys.modules["sklearn"].__version__
     return Saved(f"{own.__module__}.{own.__name__}", state={**state, "_sklearn_version": version})

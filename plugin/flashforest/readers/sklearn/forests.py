@@ -5,22 +5,27 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest, Link, Task
 from flashforest.forest_checks import check_count
 from flashforest.readers.assemble import Tree, assemble
+from flashforest.readers.intervals import Intervals
 from flashforest.readers.saved import Saved, plain_values
+from flashforest.readers.sklearn.categories import Categories, encoder_levels, text_levels
 from flashforest.readers.sklearn.fields import describe, library_version, node_arrays
-from flashforest.readers.thresholds import Precision, Transform
+from flashforest.readers.thresholds import Precision, Transform, widened
 
 _NODE_FIELDS = {
     *("left_child", "right_child", "feature", "threshold", "missing_go_to_left"),
-    *("impurity", "n_node_samples", "weighted_n_node_samples"),
+    *("impurity", "n_node_samples", "weighted_n_node_samples", "split_kind", "left_cat_bitset"),
 }
+_NUMERIC, _BITS, _HASH = range(3)  # A node's split_kind, since 1.10
 _TREE_CLASSES = {
     f"{family}Tree{kind}"
     for family in ("Decision", "Extra")
@@ -43,25 +48,31 @@ def classifier(model: Saved, transform: Transform | None) -> Forest:
         if library_version(model) < (1, 4):  # these stored weighted counts
             shares = shares / shares.sum(axis=1, keepdims=True)
         trees.append(replace(tree, value=shares))
-    return assemble(
-        trees,
-        task=Task.CLASSIFICATION,
-        precision=Precision.FLOAT32,
-        features=model.field("n_features_in_", int),
-        divisor=len(trees),
-        labels=plain_values(model.get("classes_"), "class label"),
-        transform=transform,
-    )
+    labels = plain_values(model.get("classes_"), "class label")
+    return _averaged(model, trees, labels, transform)
 
 
 def regressor(model: Saved, transform: Transform | None) -> Forest:
     trees = [replace(t, value=np.asarray(t.value)[:, :, 0]) for t in read_trees(model)]
+    return _averaged(model, trees, [], transform)
+
+
+def _averaged(
+    model: Saved, trees: list[Tree], labels: list[Any], transform: Transform | None
+) -> Forest:
+    precision = Precision.FLOAT32
+    if model.get("_preprocessor") is not None:
+        # Categories are matched in float64, and only the other features are cast to float32.
+        precision = Precision.FLOAT64
+        trees = [replace(tree, threshold=widened(tree.threshold)) for tree in trees]
     return assemble(
         trees,
-        task=Task.REGRESSION,
-        precision=Precision.FLOAT32,
+        task=Task.CLASSIFICATION if labels else Task.REGRESSION,
+        precision=precision,
         features=model.field("n_features_in_", int),
         divisor=len(trees),
+        labels=labels,
+        levels=text_levels(model),
         transform=transform,
     )
 
@@ -126,10 +137,15 @@ def read_trees(model: Saved) -> list[Tree]:
     values = [holder.numbers("values") for holder in holders]
     check_count(sum(value.size for value in values), 2 * limits.MAX_LEAF_VALUES, "node values")
     has_nan_rule = takes_nan(model)
-    trees = []
+    categories = {at: Categories.of_levels(each) for at, each in encoder_levels(model).items()}
+    trees, weighed = [], 0
     for holder, nodes, value in zip(holders, tables, values, strict=True):
         if value.ndim != 3 or (nodes["left_child"] < -1).any():
             raise holder.damaged("nodes")
+        splits = _category_nodes(nodes)
+        if len(splits):
+            weighed += sum(len(categories[at].codes) + 1 for at in nodes["feature"][splits])
+            check_count(weighed, limits.MAX_NODES, "categories in splits")
         trees.append(
             Tree(
                 feature=nodes["feature"],
@@ -139,9 +155,28 @@ def read_trees(model: Saved) -> list[Tree]:
                 value=value,
                 nan_left=nodes["missing_go_to_left"] if has_nan_rule else False,
                 count=nodes["n_node_samples"],
+                intervals={at: _category_split(nodes[at], categories) for at in splits.tolist()},
             )
         )
     return trees
+
+
+def _category_nodes(nodes: NDArray[Any]) -> NDArray[np.intp]:
+    if "split_kind" not in (nodes.dtype.names or ()):
+        return np.empty(0, np.intp)
+    return np.flatnonzero((nodes["left_child"] >= 0) & (nodes["split_kind"] != _NUMERIC))
+
+
+def _category_split(node: Any, categories: dict[int, Categories]) -> Intervals:
+    known, nan_left = categories[node["feature"]], bool(node["missing_go_to_left"])
+    if node["split_kind"] == _BITS:
+        return known.bit_split(node["left_cat_bitset"], nan_left)
+    if node["split_kind"] == _HASH:
+        return known.hash_split(node["left_cat_bitset"][0], nan_left)
+    raise FlashforestError(
+        f"a node has split_kind {node['split_kind']}, which is from a scikit-learn "
+        "newer than we know; upgrade flashforest"
+    )
 
 
 def takes_nan(model: Saved) -> bool:
@@ -152,9 +187,9 @@ def takes_nan(model: Saved) -> bool:
     random = tree.field("splitter", str) == "random"
     if version < ((1, 3) if tree is model else (1, 4)) or (random and version < (1, 6)):
         return False
-    # Extra trees then lost NaN under the other splitter, the regressor a version later.
+    # Extra trees then lost NaN under the other splitter until 1.10, the regressor a version later.
     lost_in = (1, 6) if tree.name.endswith("Classifier") else (1, 7)
-    if tree.name.startswith("Extra") and not random and version >= lost_in:
+    if tree.name.startswith("Extra") and not random and lost_in <= version < (1, 10):
         return False
     criterion = tree.get("criterion")
     usual = isinstance(criterion, str) and criterion != "absolute_error"
