@@ -161,7 +161,7 @@ class Search:
             if self._is_large:
                 if low >= _NEARLY_ALL * guess:
                     break
-                guess = self._whole_rounds(guess * (1 + _NEARLY_ALL) / 2)
+                guess = self._whole_rounds(math.ceil(guess * (1 + _NEARLY_ALL) / 2))
             count = min(guess, self._whole_rounds(allowance / 2))
             if count in self._tried or count <= low:
                 break
