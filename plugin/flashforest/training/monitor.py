@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +16,10 @@ class Stopped(Exception):
 
 
 class Monitor:
-    def __init__(self, listener: Listener | None = None) -> None:
+    def __init__(
+        self, listener: Listener | None = None, clock: Callable[[], float] = time.perf_counter
+    ) -> None:
+        self.clock = clock
         self._listener, self._lock = listener, threading.Lock()
         self._stage, self._done, self._total = "", 0.0, 0.0
         self.stopped = False

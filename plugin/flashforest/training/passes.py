@@ -6,7 +6,6 @@ also yield other generators, which then run alongside it. Enter at `Scheduler.ru
 
 from __future__ import annotations
 
-import time
 from collections import Counter
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass, field
@@ -72,11 +71,12 @@ class Usage:
 
     nodes: Counter[int] = field(default_factory=Counter)
     read: Counter[int] = field(default_factory=Counter)
-    microseconds: Counter[int] = field(default_factory=Counter)
+    seconds: dict[int, float] = field(default_factory=lambda: dict.fromkeys((1, 2, 3), 0.0))
 
     def add(self, other: Usage) -> None:
         for name, counts in vars(other).items():
-            getattr(self, name).update(counts)
+            for scenario, count in counts.items():
+                getattr(self, name)[scenario] += count
 
 
 class Scheduler:
@@ -107,7 +107,7 @@ class Scheduler:
             self._resume(work)
         while self._waiting:
             self._monitor.advance(0)
-            began, read = time.perf_counter_ns(), self._scratch.read
+            began, read = self._monitor.clock(), self._scratch.read
             served = self._admit()
             self._serve([need for _, need in served])
             self._served = len(served)
@@ -116,7 +116,7 @@ class Scheduler:
                 self._served -= 1
             scenario = served[0][1].scenario
             self.usage.read[scenario] += self._scratch.read - read
-            self.usage.microseconds[scenario] += (time.perf_counter_ns() - began) // 1000
+            self.usage.seconds[scenario] += self._monitor.clock() - began
 
     def _resume(self, work: Work) -> None:
         works = [work]

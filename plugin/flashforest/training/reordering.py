@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from flashforest.training.budget import Plan
 from flashforest.training.encoding import Codebook
 from flashforest.training.monitor import Monitor
-from flashforest.training.passes import Need, Node
+from flashforest.training.passes import Need, Node, Usage
 from flashforest.training.scenarios import Grower
 from flashforest.training.settings import Recipe
 from flashforest.training.storage import Scratch, Store, StoredTable
@@ -23,12 +23,12 @@ from flashforest.training.workspace import Nodes
 
 def reordered(
     table: StoredTable, codebook: Codebook, plan: Plan, scratch: Scratch, monitor: Monitor
-) -> StoredTable:
+) -> tuple[StoredTable, Usage]:
     """The same rows, each with its first number, written once more in the order of the leaves."""
     writer = _Writer(table, codebook, plan, scratch, monitor)
     writer.grow([_ThrowAwayTree()])
     assert writer.store.size == codebook.table_bytes
-    return replace(table, content=writer.store)
+    return replace(table, content=writer.store), writer.usage
 
 
 class _ThrowAwayTree:

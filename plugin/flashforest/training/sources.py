@@ -126,7 +126,7 @@ class CsvFiles:
         self.feature_names = tuple(_features_among(paths[0], first.columns, others))
         self.target_place = f"{paths[0]}: column {self._target!r}"
         self.size = sum(path.stat().st_size for path in paths)
-        self._ignored = ignored
+        self._ignored, self._task = ignored, task
         for name in self.feature_names[:1000]:
             if not first.holds_numbers(name):
                 try:
@@ -145,7 +145,15 @@ class CsvFiles:
 
     def chunks(self, memory: int) -> Iterator[Chunk]:
         for path in self.paths:
-            yield from self._read(path, min(memory // _CSV_COST, 2 * CHUNK_SIZE))
+            try:
+                yield from self._read(path, min(memory // _CSV_COST, 2 * CHUNK_SIZE))
+            except FlashforestError as error:
+                text = str(error)
+                is_word = f"column {self._target!r}" in text and text.endswith("is not a number")
+                if self._task or not is_word:
+                    raise
+                hint = "if it is a label, add --task classification"
+                raise FlashforestError(f"{text}; {hint}") from None
 
     def _read(self, path: Path, size: int) -> Iterator[Chunk]:
         names = [*self.feature_names, self._target]

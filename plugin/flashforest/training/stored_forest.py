@@ -16,7 +16,7 @@ from flashforest.readers.thresholds import Precision, find_cuts
 from flashforest.training.encoding import Codebook
 from flashforest.training.trees import COLUMNS, StoredTree
 
-_TYPES = {
+_TYPES: dict[str, np.dtype[Any]] = {
     **COLUMNS,
     "feature": np.dtype(np.int32),
     "roots": np.dtype(np.int32),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -50,8 +49,7 @@ class Training:
             self._monitor.begin("Compiling the trainer, once for this machine", 0)
         load_kernels()
         self.scratch = Scratch(resources.scratch, resources.evicts)
-        self.usage = Usage()
-        self.reordering_seconds = 0.0
+        self.usage, self.reordering_usage = Usage(), Usage()
         self._intake = Intake(source, task, self.budget, self.scratch, self._monitor)
         self.codebook = self._intake.codebook
         #: Why it classifies or regresses.
@@ -64,10 +62,11 @@ class Training:
         plan = self._plan = self.budget.plan(codebook, joblib.effective_n_jobs(resources.jobs))
         self._table = self._intake.stored(codebook, plan.resident)
         if resources.reorder and not plan.resident:
-            began, alone = time.perf_counter(), self.budget.plan(codebook, 1, may_reside=False)
+            alone = self.budget.plan(codebook, 1, may_reside=False)
             self._monitor.begin("Reordering", 1)
-            self._table = reordered(self._table, codebook, alone, self.scratch, self._monitor)
-            self.reordering_seconds = time.perf_counter() - began
+            self._table, self.reordering_usage = reordered(
+                self._table, codebook, alone, self.scratch, self._monitor
+            )
 
         self._monitor.begin("Growing", recipe.trees)
         shared = self._table, codebook, recipe, plan, self.scratch, self._monitor, for_a_file

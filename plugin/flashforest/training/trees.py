@@ -22,7 +22,7 @@ from flashforest.training.storage import Store
 from flashforest.training.workspace import Nodes
 
 #: A piece is a run of a tree's splits, stored as these columns, followed by their new leaves.
-COLUMNS = {
+COLUMNS: dict[str, np.dtype[Any]] = {
     "left": np.dtype(np.int32),
     "right": np.dtype(np.int32),
     "feature": np.dtype(np.uint16),

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 from flashforest.training.kernels import coding, growth, passes, search
 from flashforest.training.kernels.native import (
     field_at,
@@ -104,7 +107,7 @@ def walk(
     )
 
 
-ENTRIES = (
+ENTRIES: tuple[Callable[..., Any], ...] = (
     grow,
     serve,
     bag_size,

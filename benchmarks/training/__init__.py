@@ -1,0 +1,1 @@
+"""`python -m benchmarks.training` measures the trainer, for docs/training-benchmarks.md."""

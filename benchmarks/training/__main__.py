@@ -1,0 +1,67 @@
+"""Measures the trainer against its peers, and repeats the RaFIO paper's experiments.
+
+It prints each table, and puts it into docs/training-benchmarks.md unless --data narrows it.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from benchmarks.cache import Cache
+from benchmarks.page import with_parts
+from benchmarks.training import commands, data, peers
+from benchmarks.training.experiments import Experiments
+from flashforest.files import atomic_write
+from flashforest.training.kernels import load_kernels
+
+BENCHMARKS = Path(__file__).resolve().parents[1]
+PAGE = BENCHMARKS.parent / "docs" / "training-benchmarks.md"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.training", description=__doc__)
+    add = parser.add_argument
+    add("parts", nargs="*", metavar="PART", help="the tables to make, by their names in the page")
+    add("--data", nargs="+", choices=data.SETS, default=data.SETS, help="the data sets")
+    add("--intelex", default=sys.executable, metavar="PYTHON", help="one that has sklearnex")
+    add("--paging-trees", type=int, default=2, metavar="N", help="grown without on-demand loading")
+    add("--cache", type=Path, default=BENCHMARKS / ".cache", help="where results are kept")
+    options = parser.parse_args(arguments)
+
+    cache, names = Cache(options.cache), options.data
+    paper_sets = [name for name in names if name in data.PAPER_SETS]
+    # The system's temporary folder may be in memory, where no page can be evicted.
+    options.cache.mkdir(parents=True, exist_ok=True)
+    paper = Experiments(paper_sets, options.paging_trees, options.cache, cache)
+    makers: dict[str, Callable[[], str]] = {
+        "peers": lambda: peers.comparison(names, options.intelex, cache),
+        "csv": lambda: commands.from_csv(cache),
+        "scaling": lambda: commands.scaling(cache),
+        "start": lambda: commands.start_up(cache),
+        "experiment-1": paper.both_optimisations,
+        "experiment-2": paper.tree_counts,
+        "experiment-4": paper.scenarios,
+        "experiment-5": paper.feature_counts,
+        "similarity": paper.similarity,
+    }
+    for part in set(options.parts) - set(makers):
+        parser.error(f"there is no part {part!r}; choose from {', '.join(makers)}")
+    if paper_sets and not data.FOLDER.is_dir():
+        parser.error(f"the paper's data sets are not in {data.FOLDER}")
+
+    load_kernels()
+    for part in options.parts or makers:
+        table = makers[part]()
+        print(f"{part}\n\n{table}\n", flush=True)
+        if names == data.SETS:
+            text = with_parts(PAGE.read_text(encoding="utf-8"), {part: table})
+            with atomic_write(PAGE) as file:
+                file.write(text.encode())
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

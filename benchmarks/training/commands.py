@@ -1,0 +1,129 @@
+"""`flashforest train` as a whole command: from CSV, on ten times the rows, and on tiny input."""
+
+from __future__ import annotations
+
+import math
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_iris
+
+from benchmarks.cache import Cache, source_digest
+from benchmarks.tables import _table as markdown_table
+from benchmarks.training import data
+from benchmarks.training.peers import TREES
+from benchmarks.training.processes import Run, run, train
+
+MIB = 1 << 20
+SCALING_ROWS, SCALING_TREES, SCALING_MEMORY = 200_000, 10, 8 * MIB
+
+_SCIKIT_LEARN = """
+import sys, joblib, pandas
+from sklearn.ensemble import RandomForestClassifier
+table = pandas.read_csv(sys.argv[1])
+y = table.pop("label")
+joblib.dump(RandomForestClassifier(int(sys.argv[2]), random_state=0).fit(table, y), sys.argv[3])
+"""
+
+
+def from_csv(cache: Cache) -> str:
+    """Covertype at N/M = 8, against scikit-learn with all the memory that it likes."""
+    memory = 30 * MIB
+    with tempfile.TemporaryDirectory() as folder:
+        csv, out = _write_csv(data.load("Covertype"), folder, "%d"), Path(folder, "model")
+        script = sys.executable, "-c", _SCIKIT_LEARN, csv, TREES, out
+        theirs = cache.get("training-csv", TREES, lambda: run(*script))
+        options = "--target", "label", "--out", out, "--trees", TREES, "--jobs", 1
+        ours = cache.get("training-csv", _code(), lambda: train(csv, *options, "--memory", memory))
+    floor = _floor(cache)
+    rows = [
+        ["pandas, scikit-learn and joblib", f"{theirs.seconds:.1f}", _mib(theirs.peak), "", ""],
+        ["`flashforest train`", f"{ours.seconds:.1f}", _mib(ours.peak), *_traffic(ours)],
+    ]
+    return (
+        markdown_table(["", "Seconds", "Peak memory", "Read", "Written"], rows, 1)
+        + f"\n\nThat is {theirs.seconds / ours.seconds:.1f}x as fast, for a target of 2x. The peak "
+        f"is {(ours.peak - floor) / memory:.2f} M above the floor of {_mib(floor)}, for a target "
+        f"of 1.15 M. The encoded data take {_found('encoded data take', ours)}, and the model "
+        f"{_found('of which', ours)}."
+    )
+
+
+def scaling(cache: Cache) -> str:
+    def measure(rows: int) -> Run:
+        with tempfile.TemporaryDirectory() as folder:
+            X, y = data.continuous(10 * SCALING_ROWS, 12)
+            path = Path(folder, "rows.npy")
+            np.save(path, np.column_stack([X[:rows], y[:rows]]).astype(np.float32))
+            options = "--trees", SCALING_TREES, "--memory", SCALING_MEMORY, "--jobs", 1
+            return train(path, "--target", -1, "--out", path.with_suffix(".forest"), *options)
+
+    counts = SCALING_ROWS, 10 * SCALING_ROWS
+    small, large = (
+        cache.get("training-scaling", (rows, _code()), lambda rows=rows: measure(rows))
+        for rows in counts
+    )
+    rows = [
+        [f"{count:,}", f"{each.seconds:.1f}", _mib(each.peak), *_traffic(each)]
+        for count, each in zip(counts, (small, large), strict=True)
+    ]
+    return (
+        markdown_table(["Rows", "Seconds", "Peak memory", "Read", "Written"], rows, 0)
+        + f"\n\nThe time grows {large.seconds / small.seconds:.1f} times, and n log n grows "
+        f"{10 * math.log(counts[1]) / math.log(counts[0]):.1f} times."
+    )
+
+
+def start_up(cache: Cache) -> str:
+    def measure() -> list[Run]:
+        with tempfile.TemporaryDirectory() as folder:
+            csv = _write_csv(load_iris(return_X_y=True), folder, "%g")
+            options = csv, "--target", "label", "--out", csv.with_suffix(".forest")
+            ours = [train(*options, NUMBA_CACHE_DIR=folder) for _ in range(2)]
+            return [*ours, run(sys.executable, "-c", _SCIKIT_LEARN, csv, 100, Path(folder, "m"))]
+
+    titles = "The first run on a machine", "Each later run", "pandas, scikit-learn and joblib"
+    runs = cache.get("training-start", _code(), measure)
+    rows = [
+        [title, f"{each.seconds:.1f}", _mib(each.peak)]
+        for title, each in zip(titles, runs, strict=True)
+    ]
+    return markdown_table(["", "Seconds", "Peak memory"], rows, 1)
+
+
+def _floor(cache: Cache) -> int:
+    """The peak on a few rows, under a budget too small for the packer to run."""
+
+    def measure() -> int:
+        with tempfile.TemporaryDirectory() as folder:
+            csv = _write_csv(load_iris(return_X_y=True), folder, "%g")
+            options = "--out", csv.with_suffix(".forest"), "--trees", 1, "--memory", MIB
+            return train(csv, "--target", "label", *options).peak
+
+    return cache.get("training-floor", _code(), measure)
+
+
+def _code() -> str:
+    return source_digest("training/**/*.py", "commands/train*.py")
+
+
+def _write_csv(table: data.Data, folder: str, spelling: str) -> Path:
+    header = ",".join([*(f"x{index}" for index in range(table[0].shape[1])), "label"])
+    path = Path(folder, "rows.csv")
+    np.savetxt(path, np.column_stack(table), spelling, ",", header=header, comments="")
+    return path
+
+
+def _mib(size: int) -> str:
+    return f"{size / MIB:,.1f} MiB"
+
+
+def _found(words: str, done: Run) -> str:
+    return str(re.findall(rf"{words} ([\d.]+ \w+)", done.output)[0])
+
+
+def _traffic(done: Run) -> list[str]:
+    return [_found("Read", done), _found("Written", done)]
