@@ -5,6 +5,7 @@ MAX_YAML_BYTES = 1 << 20
 MAX_YAML_NESTING = 16
 #: Counted with aliases expanded.
 MAX_YAML_VALUES = 200_000
+MAX_MODELS = 256
 
 #: A model or `data` file, and what it decompresses to.
 MAX_MODEL_BYTES = 2**30

@@ -58,6 +58,7 @@ def read_manifest(path: str | os.PathLike[str]) -> Manifest:
         raise FlashforestError(f"{path}: no such manifest; `flashforest init MODEL` writes one")
     document = Document(path, "manifest")
     _check_version(document)
+    _check_count(document)
     document.check()
     _check_names(document)
     entries = tuple(_entry(document, name) for name in document.values["models"])
@@ -78,6 +79,12 @@ def _check_version(document: Document) -> None:
             ("version",),
             f"this flashforest reads version {VERSION}, not {version}; upgrade flashforest",
         )
+
+
+def _check_count(document: Document) -> None:
+    models = document.values.get("models") if isinstance(document.values, dict) else None
+    if isinstance(models, dict) and len(models) > limits.MAX_MODELS:
+        raise document.error(("models",), f"more than the limit of {limits.MAX_MODELS} models")
 
 
 def _check_names(document: Document) -> None:

@@ -101,7 +101,7 @@ def test_the_boards_are_the_profiles():
 
 def test_the_limits_are_the_codes():
     stated = [int(row[1].replace(",", "")) for row in rows("manifest.md", "Input")]
-    names = ("YAML_BYTES", "YAML_NESTING", "YAML_VALUES", "MODEL_BYTES", "DATA_VALUES")
+    names = ("YAML_BYTES", "YAML_NESTING", "YAML_VALUES", "MODELS", "MODEL_BYTES", "DATA_VALUES")
     assert stated == [getattr(limits, f"MAX_{name}") for name in names]
     assert f"first {tables.TITLE_LINES} lines" in page("data-files.md")
     assert f"{tables.LONGEST_LINE:,} characters" in page("data-files.md")

@@ -68,8 +68,9 @@ def test_a_model_given_as_the_manifest_is_not_text(project):
         (b"#" * (limits.MAX_YAML_BYTES + 1), "larger than the limit of 1 MiB"),
         (b"- " * 500_000, "nested deeper than the limit"),
         (b"[" + b"1," * 500_000 + b"]", "more than the limit of"),
+        (b"models:\n" + b"".join(b" m%d: {}\n" % n for n in range(257)), "limit of 256 models"),
     ],
-    ids=["size", "nesting", "values"],
+    ids=["size", "nesting", "values", "models"],
 )
 def test_a_manifest_past_a_limit_is_refused(project, content, cause):
     Path("forest.yml").write_bytes(content)
