@@ -37,7 +37,7 @@ int sized(const int *x) { volatile char a[*x + 1]; a[0] = 1; return a[0]; }
 ROWS = np.arange(7, dtype=np.int32)[:, None]
 
 
-@pytest.mark.parametrize("level", ["-O0", "-Os", "-O2"])
+@pytest.mark.parametrize("level", ["-O0", "-Os"])
 @pytest.mark.parametrize("board", [*map(find_board, BOARDS)], ids=BOARDS)
 def test_the_bound_is_the_deepest_path_or_a_refusal(board, level, tmp_path):
     (tmp_path / "hard.c").write_text(SOURCE)

@@ -1,6 +1,7 @@
 """`flashforest verify` must fail on code that is wrong, however slightly."""
 
 import re
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 from flashforest.templating import c_float
 from support import cli
-from verify.projects import blocks, classifier, regressor, write_manifest
+from verify.projects import blocks, classifier, numbers, regressor, write_manifest
 
 
 def rewrite(path, pattern, replacement):
@@ -57,15 +58,25 @@ def run(tmp_path_factory):
     rewrite(out / "down-paper.c", threshold, one_step(-np.inf))
     replace_predict(out, "traps", "__builtin_trap();")
     replace_predict(out, "strays", "return ((float (*)(void))0x30000001)();")
-    options = ("--board", "samd21", "--generated", out, "--time-limit", 60)
-    result = cli.run("verify", manifest, *options)
+    # As PlatformIO calls it. Renode's platform has half of this RAM.
+    chip = ("--platformio-mcu", "samd21g18a", "--ram-size", "64KiB")
+    compiler = ("--cc", shutil.which("arm-none-eabi-gcc"), "--cflag=-O0")
+    result = cli.run("verify", manifest, *chip, *compiler, "--generated", out, "--time-limit", 60)
     return SimpleNamespace(result=result, models=blocks(result.out))
 
 
 def test_it_exits_non_zero_and_names_the_models_that_failed(run):
     assert run.result.status == 1
     assert run.result.err == "flashforest: verification failed for array, up, down, traps, strays\n"
-    assert run.models["intact"]["heading"].startswith("passed")
+
+
+def test_intact_code_passes_with_the_projects_flags_on_a_larger_chip_than_renodes(run):
+    lines = run.models["intact"]
+    assert re.fullmatch(
+        r"passed \(the code in .*, samd21 in Renode, GCC .* -O0\)", lines["heading"]
+    )
+    seen, bound = numbers(lines["stack"])
+    assert 0 < seen <= bound
 
 
 def test_one_flipped_bit_in_the_packed_array_fails(run):

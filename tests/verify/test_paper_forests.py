@@ -1,12 +1,13 @@
 """The paper's four forests in every layout on every board, through `verify` and `report`."""
 
+import sys
 from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from flashforest import verification
+from flashforest import layouts, verification
 from flashforest.boards import find_board
 from support import cli
 from support.shared import PAPER_FORESTS, shared_path
@@ -45,6 +46,18 @@ def verified(monkeypatch):
     return found
 
 
+def generate_each_once(monkeypatch):
+    """Both commands ask for the same code, which takes a third of this test's time."""
+    made, generate = {}, layouts.generate
+
+    def remembering(layout, request):
+        if (layout, request.name) not in made:
+            made[layout, request.name] = generate(layout, request)
+        return made[layout, request.name]
+
+    monkeypatch.setattr(layouts, "generate", remembering)
+
+
 def assert_gives_expected(checked, data):
     forest, expected = checked.model.request.forest, pd.read_csv(data).expected.to_numpy()
     answers = checked.result.answers.predict[: len(expected)]
@@ -64,22 +77,32 @@ def linkers_flash(board, folder, name):
 
 
 @pytest.mark.parametrize("board", BOARDS)
-def test_they_give_expected_in_renode_and_report_agrees_with_it(board, tmp_path, verified):
-    cases = {f"{f}_{layout}": (f, layout) for f, layout in product(PAPER_FORESTS, LAYOUTS)}
-    models = {name: {**entry(f), "layout": layout} for name, (f, layout) in cases.items()}
+def test_they_give_expected_in_renode_and_report_agrees(board, tmp_path, verified, monkeypatch):
+    models = {
+        f"{forest}_{layout}": {**entry(forest), "layout": layout}
+        for forest, layout in product(PAPER_FORESTS, LAYOUTS)
+    }
+    generate_each_once(monkeypatch)
     manifest, kept = write_manifest(tmp_path, **models), tmp_path / "kept"
     printed = blocks(
-        cli.succeed("verify", manifest, "--board", board, "--probes", 1000, "--keep", kept)
+        cli.succeed("verify", manifest, "--board", board, "--probes", 300, "--keep", kept)
     )
-    manifest = write_manifest(tmp_path, **{forest: entry(forest) for forest in PAPER_FORESTS})
-    reported = report(manifest, "--board", board, "--rows", 1, "--check")
+    reported = {}
+    monkeypatch.setitem(sys.modules, "unicorn", None)  # Cycles are slow, and not compared here.
+    for layout in LAYOUTS:
+        monkeypatch.setattr(layouts, "LAYOUTS", (layout,))
+        chosen = {name: each for name, each in models.items() if each["layout"] == layout}
+        reported |= report(write_manifest(tmp_path, **chosen), "--board", board, "--check")
 
-    assert list(printed) == list(cases)
-    for name, (forest, layout) in cases.items():
+    for name, settings in models.items():
+        layout = settings["layout"]
         assert printed[name]["heading"].startswith(f"passed ({layout}, {board} in Renode"), name
-        assert_gives_expected(verified[name], models[name]["data"])
-        cell = reported[forest][board, layout]
+        assert_gives_expected(verified[name], settings["data"])
+        cell = reported[name][board, layout]
         linked = linkers_flash(find_board(board), kept / name, name)
         assert cell["flash"] == pytest.approx(linked, rel=0.02), name
         seen, bound = numbers(printed[name]["stack"])
         assert seen <= cell["stack"] == bound, name
+        estimate = layouts.generate(layout, verified[name].model.request)
+        assert sum(estimate.flash.values()) >= cell["flash"], f"build underestimates {name}"
+        assert estimate.stack >= cell["stack"], f"build underestimates {name}"

@@ -118,16 +118,6 @@ def test_renode_and_report_count_the_same_instructions_flash_and_stack(run, tmp_
         assert seen <= bound == cell["stack"]
 
 
-def test_a_projects_own_compiler_and_a_larger_chip_than_renodes(tmp_path):
-    manifest = write_manifest(tmp_path, door={"source": classifier()})
-    chip = ("--platformio-mcu", "samd51j20a", "--flash-size", "1MiB", "--ram-size", "256KiB")
-    compiler = ("--cc", shutil.which("arm-none-eabi-gcc"), "--cflag=-O0")
-    lines = blocks(cli.succeed("verify", manifest, *chip, *compiler))["door"]
-    assert "samd51 in Renode" in lines["heading"] and lines["heading"].endswith(" -O0)")
-    seen, bound = numbers(lines["stack"])
-    assert 0 < seen <= bound
-
-
 def test_generic_runs_on_this_computer_without_renode(tmp_path, monkeypatch):
     monkeypatch.setenv("FLASHFOREST_RENODE", "absent")
     manifest = write_manifest(tmp_path, door={"source": classifier()})
