@@ -188,8 +188,8 @@ class Forest:
         columns = [str(column) for column in getattr(X, "columns", ())]
         if columns and self.naming != "position" and set(self.feature_names) <= set(columns):
             X = X[[X.columns[columns.index(name)] for name in self.feature_names]]
-        if self.categories and len(columns) == len(self.feature_names):
-            X = np.stack([self._coded(X.iloc[:, i], i) for i in range(len(columns))], axis=1)
+        if self.categories and columns and X.shape[1] == len(self.feature_names):
+            X = np.stack([self._coded(X.iloc[:, i], i) for i in range(X.shape[1])], axis=1)
         inputs = np.asarray(X)
         if inputs.ndim != 2 or inputs.shape[1] != len(self.feature_names):
             raise FlashforestError(

@@ -1,6 +1,7 @@
 """Each case is a seeded forest and the settings that take it down one path of the layouts."""
 
 import zlib
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,7 +16,14 @@ from layouts.forests import anomalies, margins, values, votes
 # Many tests of few features are ranked first; few tests of many are compared as they are.
 _RANKED = {"count": 30, "splits": 24, "features": 3}
 _DIRECT = {"count": 9, "features": 12}
+_KEYS = {"count": 14, "splits": 12, "features": 6, "thresholds": 500}
 _WINDOWS = {"count": 50, "splits": 40, "features": 2, "thresholds": 420, "scale": 3000}
+
+
+def _spread_out(random, **shape):
+    forest = votes(random, **shape)
+    names = tuple(f"f{number}" for number in range(400))
+    return replace(forest, feature_names=names, feature=forest.feature * 150)
 
 
 def _case(make, input="float32", tolerance=0.0, placement=None, **shape):
@@ -27,6 +35,8 @@ CASES = {
     "hard votes": _case(votes, **_DIRECT, labels=(3, 7, 42)),
     "hard votes, ranked": _case(votes, **_RANKED),
     "hard votes, NaN always right": _case(votes, **_RANKED, nan=0),
+    "hard votes by keys": _case(votes, **_KEYS),
+    "regression by keys": _case(values, mean=5, **_KEYS),
     "hard votes with ties": _case(votes, count=4, classes=4, nan=0),
     "two hard classes": _case(votes, classes=2, count=10),
     "weighted votes": _case(votes, weighted=True),
@@ -40,7 +50,7 @@ CASES = {
     "two soft classes": _case(votes, classes=2, impure=0.7, **_RANKED),
     "soft votes": _case(votes, classes=6, impure=0.8, mixed=5, **_RANKED),
     "a few soft votes": _case(votes, classes=4, impure=0.1, **_DIRECT),
-    "soft votes in 64 bits": _case(votes, impure=0.9, count=2500, splits=1),
+    "soft votes in 64 bits": _case(votes, impure=0.9, count=1100, splits=1),
     "soft votes with a tolerance": _case(votes, impure=0.8, tolerance=0.02),
     "regression": _case(values, mean=5, **_DIRECT),
     "regression, ranked": _case(values, mean=5, **_RANKED),
@@ -68,6 +78,7 @@ CASES = {
     "int8": _case(votes, "int8", **_RANKED),
     "uint8": _case(values, "uint8", mean=5, scale=150, **_DIRECT),
     "uint8 of 200 features": _case(margins, "uint8", count=40, features=200, scale=150),
+    "uint8, a few of 400 features": _case(_spread_out, "uint8", scale=150, **_RANKED),
     "int16": _case(votes, "int16", scale=15_000, impure=0.5, **_DIRECT),
     "int16, ranked": _case(values, "int16", **_WINDOWS),
     "uint16": _case(margins, "uint16", scale=40_000, **_RANKED),

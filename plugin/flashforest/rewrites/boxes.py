@@ -15,6 +15,7 @@ from flashforest.rewrites.sample import Sample
 Box = dict[int, tuple[int, int, bool]]
 
 _ANYTHING = (0, 2**31, True)
+_TREES_KEPT, _TESTS_KEPT = 128, 1 << 14
 
 
 def narrowed(box: Box, test: Test, right: bool) -> Box:
@@ -39,7 +40,7 @@ class RowSets:
         # A sample has only the user's rows and guesses, so two weights at most.
         self._heavy = self.where(sample.weight > 1)
         self._extra = int(sample.weight.max()) - 1
-        self.above = lru_cache(1 << 14)(self._above)
+        self.above = lru_cache(_TESTS_KEPT)(self._above)
 
     @staticmethod
     def where(chosen: NDArray[np.bool_]) -> int:
@@ -72,6 +73,7 @@ class Paths:
         self.graph, self.sample, self.rows = graph, sample, RowSets(sample)
         #: The reference that each edge leads to.
         self.target: list[int] = [*graph.children.tolist(), *graph.roots.tolist()]
+        self.endings = lru_cache(_TREES_KEPT)(self._endings)
         self._first_node = np.searchsorted(graph.tree, np.arange(len(graph.roots) + 1)).tolist()
 
     def edge_into(self, tree: int) -> int:
@@ -81,7 +83,7 @@ class Paths:
         """A tree's nodes, children first."""
         return range(self._first_node[tree], self._first_node[tree + 1])
 
-    def endings(self, tree: int) -> list[Ending]:
+    def _endings(self, tree: int) -> list[Ending]:
         known: dict[int, tuple[Box, int]] = {
             self.target[self.edge_into(tree)]: ({}, self.rows.every)
         }

@@ -199,7 +199,11 @@ def _margins(forest: Forest, trees: _TreeLeaves, tolerance: float) -> Sums:
     allowed = max(_CLASS_ERROR / 2, tolerance - 2 * _FLOAT_ERROR) / slope
     exponent = _coarsest(lambda e: error(e) <= allowed, -60, 0)
     leaves, start = _rounded(values, exponent), _rounded(forest.base, exponent)
-    cut = math.floor(Fraction(forest.cutoff) * 2**-exponent) if single else 0
+    cutoff = Fraction(forest.cutoff)
+    if forest.task is Task.ANOMALY:
+        # The cutoff is often some training rows' very score, which rounding must not move across.
+        cutoff -= Fraction(error(exponent))
+    cut = math.floor(cutoff * 2**-exponent) if single else 0
     reach = trees.worst(np.abs(leaves)) + np.abs(start).max() + abs(cut)
     if reach >= 2**53:
         raise FlashforestError(

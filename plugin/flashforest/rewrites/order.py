@@ -34,7 +34,7 @@ def _costs(paths: Paths, trees: list[int]) -> Integers:
     """The sample's tests in each column's tree after each row's. The last of each is no tree."""
     sample, rows = paths.sample, paths.rows
     alone = (sample.weight @ (sample.length[:, trees] + _LEAF_COST)).astype(np.int64)
-    costs = np.tile(np.append(alone, 0), (len(trees) + 1, 1))
+    costs = np.tile(np.pad(alone, (0, 1)), (len(trees) + 1, 1))
     starts = [paths.edge_into(tree) for tree in trees]
     for row, tree in enumerate(trees):
         endings = [(rows.weight(ending.rows), ending.box) for ending in paths.endings(tree)]

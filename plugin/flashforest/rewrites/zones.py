@@ -13,8 +13,8 @@ from flashforest.rewrites.graph import Graph
 from flashforest.rewrites.sample import Sample
 
 _MOST_CANDIDATES = 40
-# The splits after which a search for answers alone gives up, if it has proved none.
-_PATIENCE = 150
+# A search for answers alone goes on while so many splits prove this share of what was left.
+_PATIENCE, _LEAST_PROGRESS = 200, 1 / 64
 # Proving an answer takes work for each leaf and class.
 _MOST_BALLOTS = 2_000_000
 
@@ -59,11 +59,13 @@ class Zoning:
         roots = [self._whole(trees) for trees in groups]
         queue: list[tuple[float, int, tuple[int, int], Zone]] = []
         fresh, order = roots, 0
-        answered = False
-        for made in range(splits):
-            answered = answered or any(zone.answer is not None for zone in fresh)
-            if for_answers and made == _PATIENCE and not answered:
-                break
+        unproved = before = roots[0].weight
+        for made in range(1, splits + 1):
+            unproved -= sum(zone.weight for zone in fresh if zone.answer is not None)
+            if for_answers and made % _PATIENCE == 0:
+                if unproved > before * (1 - _LEAST_PROGRESS):
+                    break
+                before = unproved
             for zone in fresh:
                 if zone.answer is None and (best := self._best_split(zone)):
                     heapq.heappush(queue, (-best[0], order := order + 1, best[1], zone))
@@ -174,7 +176,7 @@ class Zoning:
         """What each leaf gives each class, and what each class starts from."""
         sums = self.sums
         if sums.decision is Decision.CUT:
-            return np.hstack([sums.leaves * 0, sums.leaves]), np.append(sums.cut, sums.start)
+            return np.hstack([sums.leaves * 0, sums.leaves]), np.array([sums.cut, *sums.start])
         return sums.leaves, sums.start
 
     @cached_property

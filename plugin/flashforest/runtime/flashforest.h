@@ -19,13 +19,31 @@
 /* Stops a short loop from becoming a call of memset or memcpy, which would cost far more flash. */
 #define FLASHFOREST_KEEP_LOOP() __asm__ volatile("")
 /* Keeps a value in its register, where the compiler would otherwise work it out again and again. */
-#define FLASHFOREST_OPAQUE(value) __asm__("" : "+r"(value))
+#define FLASHFOREST_OPAQUE(value) __asm__ volatile("" : "+r"(value))
 #else
 #define FLASHFOREST_INLINE static inline
 #define FLASHFOREST_NOINLINE static
 #define FLASHFOREST_KEEP_LOOP() (void)0
 #define FLASHFOREST_OPAQUE(value) (void)0
 #endif
+
+#if defined(__GNUC__) && defined(__thumb2__) && defined(__ARM_FEATURE_UNALIGNED) && defined(__ARMEL__)
+#define FLASHFOREST_THUMB2_UNALIGNED 1
+#else
+#define FLASHFOREST_THUMB2_UNALIGNED 0
+#endif
+
+/* A little-endian number. It may also read the byte before. */
+FLASHFOREST_INLINE uint32_t flashforest_three_bytes(const uint8_t *at)
+{
+#if FLASHFOREST_THUMB2_UNALIGNED
+    uint32_t word;
+    __builtin_memcpy(&word, at - 1, sizeof word);
+    return word >> 8;
+#else
+    return (uint32_t)at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16;
+#endif
+}
 
 /* One step of a binary search. */
 #define FLASHFOREST_SEARCH_STEP(found, half, key) \

@@ -2,11 +2,28 @@
 
 from __future__ import annotations
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from flashforest.layouts.code.tuning import Tuner
 from flashforest.layouts.contract import Generated, Request
 from flashforest.layouts.job import Job
 
 
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """The plan is millions of small objects, which the cycle collector would scan in vain."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_no_collections()
 def generate(request: Request) -> Generated:
     job = Job(request)
     tuner = Tuner(job)

@@ -32,11 +32,17 @@ class Line(NamedTuple):
     ends: bool = False
 
 
+Forms = Sequence[tuple[int, Line]]
+
+
 class Leap(NamedTuple):
-    """A branch in several forms, shortest first: how far each reaches, and what it is."""
+    """A branch in several forms, shortest first: how far each reaches, and what it is.
+
+    `{}` in a form's text stands for the target.
+    """
 
     target: str
-    forms: Sequence[tuple[int, Line]]
+    forms: Forms
 
 
 Item = Label | Line | Leap
@@ -88,8 +94,22 @@ class InstructionSet(ABC):
 
 @dataclass(frozen=True)
 class Assembly:
-    text: str
+    items: list[Item]
+    #: Each item, with the form chosen for it.
+    lines: list[Label | Line]
     size: int
+
+    @property
+    def text(self) -> str:
+        used = {item.target for item in self.items if isinstance(item, Leap)}
+        text = []
+        for item, line in zip(self.items, self.lines, strict=True):
+            if isinstance(line, Line):
+                target = f".L{item.target}" if isinstance(item, Leap) else ""
+                text.append("    " + (line.text.format(target) if target else line.text))
+            elif line.name in used or line.name.startswith("pool"):
+                text.append(f".L{line.name}:")
+        return "\n".join(text)
 
 
 def assembled(printer: InstructionSet) -> Assembly:
@@ -103,13 +123,7 @@ def assembled(printer: InstructionSet) -> Assembly:
     items += printer.closing()
     items = _with_pools(items, printer)
     lines = _reaching(items)
-    used = {item.target for item in items if isinstance(item, Leap)}
-    text = [
-        f".L{line.name}:" if isinstance(line, Label) else "    " + line.text
-        for line in lines
-        if not isinstance(line, Label) or line.name in used or line.name.startswith("pool")
-    ]
-    return Assembly("\n".join(text), sum(line.size for line in lines if isinstance(line, Line)))
+    return Assembly(items, lines, sum(line.size for line in lines if isinstance(line, Line)))
 
 
 def _with_pools(items: list[Item], printer: InstructionSet) -> list[Item]:

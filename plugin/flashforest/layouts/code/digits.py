@@ -45,11 +45,10 @@ class Digits:
             self.shifts = [*range(0, top, widest), top]
         self.values = [Value(Source.BLOCK, word) for word in range(sums.count * len(self.shifts))]
 
-    def split(self, amounts: Integers) -> list[tuple[Value, int]]:
+    def split(self, amounts: list[int]) -> list[tuple[Value, int]]:
         """The digits to add for these amounts, other than zeros. The largest total's come last."""
         parts = []
-        for total in sorted(np.flatnonzero(amounts).tolist(), key=lambda t: abs(amounts[t])):
-            rest = int(amounts[total])
+        for _, total, rest in sorted((abs(a), total, a) for total, a in enumerate(amounts) if a):
             for digit, shift in reversed(list(enumerate(self.shifts))):
                 part = (2 * rest + (1 << shift)) >> shift + 1
                 rest -= part << shift

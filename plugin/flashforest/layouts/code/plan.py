@@ -87,7 +87,7 @@ class Plan:
             return [*adds]
         steps: list[Step] = []
         if block.stage == 0:
-            start = dict(digits.split(digits.start))
+            start = dict(digits.split(digits.start.tolist()))
             steps += [Set(total, start.get(total, 0)) for total in digits.values]
         for limit, above in route.stops.checks.get(block.stage, []):
             target = leaving("second" if above else "first", Answer(int(above)))

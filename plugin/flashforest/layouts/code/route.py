@@ -10,7 +10,7 @@ from flashforest.rewrites.blocks import Block, Fork, Tally, Verdict, trace
 from flashforest.rewrites.boxes import Paths
 from flashforest.rewrites.chain import Chain
 from flashforest.rewrites.copies import Costs
-from flashforest.rewrites.fixed_point import Integers, Sums
+from flashforest.rewrites.fixed_point import Sums
 from flashforest.rewrites.regions import Region, nan_features
 
 _FRONT = -1
@@ -39,13 +39,14 @@ class Route:
             self.stops = stops(sums, digits, paths.sample, order, asked)
         reach = range(len(order) + 1)
         self.running = [paths.rows.where(self.stops.trees_run > done) for done in reach]
+        self._offsets: list[int] = digits.offsets[order].tolist()
         self._chain = Chain(paths, sums.leaves, order, self.stops.checks, self.running)
 
-    def amounts(self, tally: Tally) -> Integers:
+    def amounts(self, tally: Tally) -> list[int]:
         """What a block adds to each total."""
-        offsets = self.digits.offsets[self.order[tally.stage : tally.done]]
-        amounts: Integers = self.sums.leaves[list(tally.leaves)].sum(axis=0) - offsets.sum()
-        return amounts
+        offset = sum(self._offsets[tally.stage : tally.done])
+        rows = [self.sums.leaves[leaf].tolist() for leaf in tally.leaves]
+        return [sum(column) - offset for column in zip(*rows, strict=True)]
 
     def blocks(self, costs: Costs, allowance: int) -> list[Block]:
         """Every block that an input may come to, parents first."""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from flashforest.input_type import InputType
-from flashforest.layouts.code.assembly import InstructionSet, Item, Leap, Line
+from flashforest.layouts.code.assembly import Forms, InstructionSet, Item, Leap, Line
 from flashforest.layouts.code.plan import Plan
 from flashforest.layouts.code.steps import (
     Add,
@@ -21,6 +23,12 @@ _SCRATCH, _CONSTANT = "a3", "a4"
 _FREE = ["a5", "a6", "a7", *(f"t{n}" for n in range(7)), *(f"s{n}" for n in range(1, 12))]
 _OPPOSITE = {"blt": "bge", "bge": "blt", "bltu": "bgeu", "bgeu": "bltu"}
 _JUMP_REACH, _ANYWHERE = 2**20 - 16, 2**31
+_FAR = f"1: auipc {_CONSTANT}, %pcrel_hi({{}}); jalr zero, %pcrel_lo(1b)({_CONSTANT})"
+_JUMPS = [
+    (2040, Line("j {}", 2, ends=True)),
+    (_JUMP_REACH, Line("j {}", 4, ends=True)),
+    (_ANYWHERE, Line(_FAR, 8, ends=True)),
+]
 
 
 class RV32(InstructionSet):
@@ -117,21 +125,19 @@ def _set(register: str, number: int) -> list[Item]:
     return [high, Line(f"addi {register}, {register}, {low}", size)] if low else [high]
 
 
-def _far(target: str) -> str:
-    return f"1: auipc {_CONSTANT}, %pcrel_hi(.L{target}); jalr zero, %pcrel_lo(1b)({_CONSTANT})"
-
-
 def _jump(target: str) -> Leap:
-    near = Line(f"j .L{target}", 2, ends=True)
-    far = Line(_far(target), 8, ends=True)
-    return Leap(target, [(2040, near), (_JUMP_REACH, near._replace(size=4)), (_ANYWHERE, far)])
+    return Leap(target, _JUMPS)
 
 
 def _branch(name: str, first: str, second: str, target: str) -> Leap:
+    return Leap(target, _branches(name, first, second))
+
+
+@cache
+def _branches(name: str, first: str, second: str) -> Forms:
     skip = f"{_OPPOSITE[name]} {first}, {second}, 3f"
-    forms = [
-        (4088, Line(f"{name} {first}, {second}, .L{target}", 4)),
-        (_JUMP_REACH, Line(f"{skip}; j .L{target}; 3:", 8)),
-        (_ANYWHERE, Line(f"{skip}; {_far(target)}; 3:", 12)),
+    return [
+        (4088, Line(f"{name} {first}, {second}, {{}}", 4)),
+        (_JUMP_REACH, Line(f"{skip}; j {{}}; 3:", 8)),
+        (_ANYWHERE, Line(f"{skip}; {_FAR}; 3:", 12)),
     ]
-    return Leap(target, forms)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from typing import ClassVar
 
 from flashforest.input_type import InputType
-from flashforest.layouts.code.assembly import InstructionSet, Item, Leap, Line
+from flashforest.layouts.code.assembly import Forms, InstructionSet, Item, Leap, Line
 from flashforest.layouts.code.plan import Plan
 from flashforest.layouts.code.steps import (
     Add,
@@ -191,17 +192,19 @@ class Thumb1(InstructionSet):
         return [*self._set(self.constant, amount), add]
 
     def _leap(self, target: str, condition: str = "") -> Leap:
-        label = f".L{target}"
+        return Leap(target, self._forms(condition))
+
+    @staticmethod
+    @cache
+    def _forms(condition: str) -> Forms:
         if not condition:
-            near, far = Line(f"b {label}", 2, ends=True), Line(f"bl {label}", 4, ends=True)
-            return Leap(target, [(2040, near), (_ANYWHERE, far)])
+            return [(2040, Line("b {}", 2, ends=True)), (_ANYWHERE, Line("bl {}", 4, ends=True))]
         skip = f"b{_OPPOSITE[condition]} 1f"
-        forms = [
-            (250, Line(f"b{condition} {label}", 2)),
-            (2040, Line(f"{skip}; b {label}; 1:", 4)),
-            (_ANYWHERE, Line(f"{skip}; bl {label}; 1:", 6)),
+        return [
+            (250, Line(f"b{condition} {{}}", 2)),
+            (2040, Line(f"{skip}; b {{}}; 1:", 4)),
+            (_ANYWHERE, Line(f"{skip}; bl {{}}; 1:", 6)),
         ]
-        return Leap(target, forms)
 
 
 class Thumb2(Thumb1):
@@ -247,13 +250,14 @@ class Thumb2(Thumb1):
     def _needs_two_at_once(self, held: set[Value]) -> bool:
         return True
 
-    def _leap(self, target: str, condition: str = "") -> Leap:
-        jump = f"b{condition} .L{target}"
+    @staticmethod
+    @cache
+    def _forms(condition: str) -> Forms:
+        jump = f"b{condition} {{}}"
         if not condition:
-            near, far = Line(jump, 2, ends=True), Line(jump, 4, ends=True)
-            return Leap(target, [(2040, near), (_ANYWHERE, far)])
-        far = Line(f"b{_OPPOSITE[condition]} 3f; b.w .L{target}; 3:", 6)
-        return Leap(target, [(250, Line(jump, 2)), (2**20 - 8, Line(jump, 4)), (_ANYWHERE, far)])
+            return [(2040, Line(jump, 2, ends=True)), (_ANYWHERE, Line(jump, 4, ends=True))]
+        far = Line(f"b{_OPPOSITE[condition]} 1f; b.w {{}}; 1:", 6)
+        return [(250, Line(jump, 2)), (2**20 - 8, Line(jump, 4)), (_ANYWHERE, far)]
 
 
 def _is_immediate(number: int) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from flashforest.layouts.code.assembly import InstructionSet
@@ -45,15 +47,12 @@ class Tuner:
             Decision.CUT: (self.digits.most - self.digits.least).astype(np.float64),
         }
         self.order = tree_order(self.paths, worth.get(sums.decision))
-        self.operands = self._operands(self.kind.byte_price)
+        self.operands = self._operands([])
 
     def fitted(self) -> Walk:
         """The fastest `predict` that fits, or else the smallest."""
         job, route = self.job, self._route(self.job.classifies)
-        plain = self._walk("predict", route, 0)
-        if job.room is not None and plain.size > job.room:
-            self.operands = self._operands(_DEAR_BYTE_PRICE)
-            plain = self._walk("predict", route, 0)
+        plain = self._plain(route)
         usual = max(_LEAST_ALLOWANCE, int(plain.size * self.kind.spare_share))
         # Beyond this, more code costs more in cache misses than it saves.
         spare = allowance = min(job.allowance(plain.size, usual), plain.size + usual)
@@ -73,6 +72,22 @@ class Tuner:
     def second(self, function: str) -> Walk:
         """The function that gives the numbers behind a class."""
         return self._walk(function, self._route(decides=False), len(self.job.graph))
+
+    def _plain(self, route: Route) -> Walk:
+        """The walk with nothing spent on speed. It settles which features are ranked."""
+        room, stack = self.job.room or math.inf, self.job.request.stack_budget or math.inf
+        tried: list[Walk] = []
+        # Ranks take a word of stack each, but a float that has none needs two for its NaN.
+        for price in (self.kind.byte_price, _DEAR_BYTE_PRICE):
+            choices = [self._ranked(price), list(self.job.graph.used_features), []]
+            for ranked in choices[: None if stack < math.inf else 1]:
+                self.operands = self._operands(ranked)
+                tried.append(self._walk("predict", route, 0))
+                if tried[-1].size <= room and tried[-1].stack <= stack:
+                    return tried[-1]
+        best = min(tried, key=lambda walk: (walk.stack * (walk.stack > stack), walk.size))
+        self.operands = best.operands
+        return best
 
     def _tuned(self, route: Route, allowance: int) -> Walk:
         job, costs = self.job, self._costs()
@@ -96,14 +111,17 @@ class Tuner:
         plan = Plan(route, route.blocks(self._costs(), allowance), self.operands)
         return Walk(self.job, function, plan, self.kind)
 
-    def _operands(self, byte_price: float) -> Operands:
+    def _operands(self, ranked: list[int]) -> Operands:
+        job, first_word = self.job, len(self.digits.values)
+        return Operands(job.graph, job.request.input, ranked, self.kind.window, first_word)
+
+    def _ranked(self, byte_price: float) -> list[int]:
         graph, rows, input_type = self.job.graph, self.paths.sample, self.job.request.input
         roots = np.tile(graph.roots, (len(rows.weight), 1))
         flow = walk(graph, rows.ranks, rows.weight, roots)[2] / rows.weight.sum()
         # Many tests will be known, and a class is often settled early.
         visits = (flow[::2] + flow[1::2]) * (0.25 if self.job.classifies else 0.6)
-        ranked = features_to_rank(graph, input_type, self.kind.window, visits, byte_price)
-        return Operands(graph, input_type, ranked, self.kind.window, len(self.digits.values))
+        return features_to_rank(graph, input_type, self.kind.window, visits, byte_price)
 
     def _costs(self) -> Costs:
         graph, (rank_test, direct_test, add) = self.job.graph, self.kind.sizes

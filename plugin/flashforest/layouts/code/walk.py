@@ -61,10 +61,11 @@ class Walk:
     @property
     def stack(self) -> int:
         sums = self.job.sums
-        copies = len(self.copies) * 4 * len(self.job.forest.feature_names) + 48 * bool(self.copies)
+        copies = len(self.copies) * 4 * (max(self.operands.direct, default=0) + 1)
+        copies += 32 * bool(self.copies)
         joined = self.total_bits // 8 * sums.count * (len(self.digits.shifts) > 1)
         walk = self.printer.stack + 64 * self.portable
-        return 4 * self.operands.words + joined + 56 + max(copies + walk, self.job.result_stack)
+        return 4 * self.operands.words + joined + 40 + max(copies + walk, self.job.result_stack)
 
     def files(self) -> dict[str, str]:
         stem = f"{self.job.name}-{self.function}"

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
+import math
+
 from flashforest.layouts.contract import Generated, Request
 from flashforest.layouts.job import Job
 from flashforest.layouts.packed.records import WINDOW
 from flashforest.layouts.packed.tables import Route, Tables, word_bytes
 from flashforest.templating import render
 
+# The bytes by which regions may pass their allowance, unless that breaks a budget.
+_LEEWAY = 256
+
 
 def generate(request: Request) -> Generated:
     job = Job(request)
-    tables = Tables(job)
-    needed = sum(tables.flash.values())
-    # Without a budget, regions get only what keeps the whole under half of the paper's layout.
-    paper = len(request.forest.feature) * (12 if request.forest.votes else 16)
-    usual = max(paper // 2 - needed, needed // 32)
-    route = Route(tables, job.allowance(needed, min(usual, needed // 4)) - Route.code_bytes(tables))
-    if job.room is not None and route.roots and sum(tables.flash.values()) + route.flash > job.room:
-        tables = Tables(job)
-        route = Route(tables, 0)
+    tables, route = _fitted(job)
     files = {f"{job.name}-{part}": _render(part, tables) for part in ("kernel.h", "trees.c")}
     for function in job.functions:
         fronts = route if route.roots and function == "predict" else None
@@ -33,6 +30,23 @@ def generate(request: Request) -> Generated:
         error_bound=job.sums.error_bound,
         used_features=job.graph.used_features,
     )
+
+
+def _fitted(job: Job) -> tuple[Tables, Route]:
+    tables = Tables(job)
+    needed = sum(tables.flash.values())
+    # Without a budget, regions get only what keeps the whole under half of the paper's layout.
+    paper = len(job.forest.feature) * (12 if job.forest.votes else 16)
+    spare = job.allowance(needed, min(max(paper // 2 - needed, needed // 32), needed // 4))
+    limit = min(needed + spare + _LEEWAY, job.room or math.inf)
+    allowance = spare - Route.code_bytes(tables)
+    while True:
+        route = Route(tables, allowance)
+        excess = sum(tables.flash.values()) + route.flash - limit
+        if excess <= 0 or allowance <= 0:
+            return tables, route
+        # A route reorders the trees' records, so the next try starts afresh.
+        tables, allowance = Tables(job), int(min(allowance - excess, allowance * 0.9))
 
 
 def rough_flash(node_count: int, leaf_count: int) -> int:

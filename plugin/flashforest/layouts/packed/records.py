@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from enum import Enum
+
 import numpy as np
 
 from flashforest.input_type import InputType
 from flashforest.layouts.packed.stream import Node
 from flashforest.rewrites.fixed_point import Integers, Sums
-from flashforest.rewrites.graph import Graph
+from flashforest.rewrites.graph import Graph, Test
 
 #: The thresholds that one byte of rank can tell apart.
 WINDOW = 255
@@ -25,43 +27,58 @@ def headed(value: int, size: int, leaf: bool) -> bytes:
     return bytes([field[-1] | leaf << 7]) + field[:-1]
 
 
+class Operand(Enum):
+    """What a node compares."""
+
+    FEATURE = "feature"  # the input as it is, which takes no RAM
+    RANK = "rank"  # a byte, after a search among the feature's thresholds
+    KEY = "key"  # a float as an unsigned integer
+
+
 class Tests:
     """The part of a node that says what to compare: a selector, and the least value that jumps.
 
-    A node either falls through to the next record or jumps. Ranked, the selector picks a byte that
-    the kernel has worked out for this input; each rank comes ascending and descending, so that
-    either child can come next. Otherwise it picks the feature, the left child comes next, and
-    where any NaN goes left the selector's lowest bit says whether this test sends it there.
+    A node either falls through to the next record or jumps. Ranks and keys are prepared for each
+    input both ascending and descending, so that either child can come next. With a feature, the
+    left child comes next, and where any NaN goes left the selector's lowest bit says whether this
+    test sends it there.
     """
 
-    def __init__(self, graph: Graph, input_type: InputType, ranked: bool) -> None:
-        self.graph, self.input, self.ranked = graph, input_type, ranked
+    def __init__(self, graph: Graph, input_type: InputType, operand: Operand) -> None:
+        self.graph, self.input, self.operand = graph, input_type, operand
+        self.ranked, self.prepared = operand is Operand.RANK, operand is not Operand.FEATURE
         self.nan_varies = bool(graph.nan_left_features)
-        self.ways = 2 if ranked or self.nan_varies else 1
-        windows = [-(-len(keys) // WINDOW) if ranked else 1 for keys in graph.keys]
+        self.ways = 2 if self.prepared or self.nan_varies else 1
+        windows = [-(-len(keys) // WINDOW) for keys in graph.keys]
+        if not self.ranked:
+            windows = [min(1, count + (not self.prepared)) for count in windows]
         self.first: list[int] = np.cumsum([0, *windows]).tolist()
         self.selectors = self.first[-1] * self.ways
         self.selector_bytes = bytes_for((self.selectors - 1).bit_length() + 1)
-        self.least_bytes = 1 if ranked else input_type.dtype.itemsize
+        self.least_bytes = 1 if self.ranked else input_type.dtype.itemsize
         self.size = self.selector_bytes + self.least_bytes
-        self.bytewise = self.size == 2 and (ranked or input_type is InputType.UINT8)
+        self.bytewise = self.size == 2 and (self.ranked or input_type is InputType.UINT8)
+        self.ram_bytes = self.prepared * self.selectors * self.least_bytes
         #: A test that always jumps.
         self.always = bytes(self.size)
         self.lowest = -(2**31) if input_type.is_float else int(np.iinfo(input_type.dtype).min)
 
-    def node(self, test: tuple[int, int, bool], left: int, right: int, leans_right: bool) -> Node:
+    def node(self, test: Test, left: int, right: int, leans_right: bool) -> Node:
         """The node with its likelier child next, as far as that can be chosen."""
         feature, rank, nan_left = test
-        if not self.ranked:
-            least = int(self.graph.keys[feature][rank]) - self.lowest + 1
-            least += self.input.is_float * (NAN_KEYS if nan_left else -NAN_KEYS)
-            return Node(self._body(feature * self.ways + nan_left, least), left, right)
         window, last_left = divmod(rank, WINDOW)
-        selector = 2 * (self.first[feature] + window)
+        if not self.ranked:
+            window, last_left = 0, int(self.graph.keys[feature][rank]) - self.lowest
+        selector = self.ways * (self.first[feature] + window)
+        if not self.prepared:
+            least = last_left + 1 + self.input.is_float * (NAN_KEYS if nan_left else -NAN_KEYS)
+            return Node(self._body(selector + nan_left, least), left, right)
         upward = Node(self._body(selector, last_left + 1), left, right)
-        downward = Node(self._body(selector + 1, WINDOW - last_left), right, left)
+        downward = Node(
+            self._body(selector + 1, 256**self.least_bytes - 1 - last_left), right, left
+        )
         if self.nan_varies:
-            # NaN ranks lowest in both orders, so its side must come next. Libraries send it the
+            # NaN is lowest in both orders, so its side must come next. Libraries send it the
             # commoner way unless they have learnt otherwise.
             return upward if nan_left else downward
         likely, unlikely = (downward, upward) if leans_right else (upward, downward)
@@ -73,9 +90,10 @@ class Tests:
 
     @property
     def table_bytes(self) -> int:
-        """What ranking needs: every threshold, and a count and a number for each feature."""
-        keys = sum(map(len, self.graph.keys))
-        return self.ranked * (keys + 2 * len(self.graph.used_features)) * self.input.dtype.itemsize
+        """What preparing needs: each feature's number, and for ranks a count and the thresholds."""
+        used = len(self.graph.used_features)
+        words = used + self.ranked * (used + sum(map(len, self.graph.keys)))
+        return self.prepared * words * self.input.dtype.itemsize
 
 
 class Leaves:
@@ -101,7 +119,10 @@ class Leaves:
         if not self.implied:
             stored = np.concatenate([stored, self.head_value[used]])
         self.lowest = int(stored.min()) if len(stored) else 0
-        self.value_bits = (int(stored.max()) - self.lowest).bit_length() if len(stored) else 0
+        highest = int(stored.max()) if len(stored) else 0
+        self.value_bits = (highest - self.lowest).bit_length()
+        if self.lowest > 0 and highest.bit_length() == self.value_bits:
+            self.lowest = 0
         self.total_bits = (sums.count - 1).bit_length()
         self.count_bits = int(np.diff(self.first_item).max()).bit_length()
         self.head_value_bits = 0 if self.implied else self.value_bits

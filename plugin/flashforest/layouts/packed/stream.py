@@ -27,7 +27,7 @@ class Stream:
     step_bytes: int
     #: The bytes in one unit of a step.
     unit: int
-    #: Where each reference starts. No record starts at 0, which ends a list of them.
+    #: Where each reference starts. No record starts at 0, which ends a list and looks like a leaf.
     place: dict[int, int]
     #: The references that some parent reaches through an extra node that always jumps.
     jumps: set[int]
@@ -56,7 +56,7 @@ def stream(
     ]
     starts = (1 + behind[-1] - behind).tolist()
     place = {reference: starts[number] for reference, number in writer.written.items()}
-    return Stream(b"\0" + b"".join(reversed(records)), step_bytes, unit, place, writer.jumps)
+    return Stream(b"\x80" + b"".join(reversed(records)), step_bytes, unit, place, writer.jumps)
 
 
 class _Writer:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flashforest.layouts.job import Job
-from flashforest.layouts.packed.records import Leaves, Tests, bytes_for, headed
+from flashforest.layouts.packed.records import Leaves, Operand, Tests, bytes_for, headed
 from flashforest.layouts.packed.stream import Node, Stream, stream
 from flashforest.rewrites.fixed_point import Decision
 from flashforest.rewrites.regions import (
@@ -24,6 +24,7 @@ from flashforest.rewrites.sample import sample
 from flashforest.rewrites.zones import Zoning
 
 _RANKING_CODE_BYTES = 150
+_MOST_KEY_BYTES = 256
 # A region's known votes take a word for each class.
 _MOST_FOLDED_CLASSES = 16
 _SAMPLE_ROWS = 1000
@@ -39,12 +40,25 @@ class Tables:
     def __init__(self, job: Job) -> None:
         self.job, graph = job, job.graph
         self.leaves = Leaves(graph, job.sums)
-        direct, ranked = (Tests(graph, job.request.input, ranked) for ranked in (False, True))
-        saving = len(graph) * (direct.size - ranked.size) - ranked.table_bytes
-        budget = job.request.stack_budget
-        fits = budget is None or self._stack(ranked) <= budget
-        self.tests = ranked if saving > _RANKING_CODE_BYTES and fits else direct
+        self.tests = self._best_tests()
         self.arrange(leans_right(graph, np.zeros(2 * len(graph))))
+
+    def _best_tests(self) -> Tests:
+        """The smallest, or of two that are as small the faster, within the stack budget."""
+        graph, request = self.job.graph, self.job.request
+        plain, ranks, keys = (Tests(graph, request.input, operand) for operand in Operand)
+        choices = []
+        saving = len(graph) * (plain.size - ranks.size) - ranks.table_bytes
+        # The table of thresholds also holds the features' numbers and counts, in the input's type.
+        holds = len(graph.keys) <= 256**request.input.dtype.itemsize
+        if saving > _RANKING_CODE_BYTES and holds:
+            choices.append(ranks)
+        # A test that must see to NaN by itself takes more than twice as long as one of a key.
+        often = len(graph.roots) * int(graph.heights.max(initial=0)) > 2 * keys.selectors
+        if keys.nan_varies and often and keys.ram_bytes <= _MOST_KEY_BYTES:
+            choices.append(keys)
+        budget = request.stack_budget
+        return next((t for t in choices if budget is None or self._stack(t) <= budget), plain)
 
     def arrange(self, leans: NDArray[np.bool_]) -> None:
         """Lay out the trees with the likelier child of each node next, where that is free."""
@@ -58,8 +72,10 @@ class Tables:
 
     @property
     def keys(self) -> list[int]:
-        """For each feature that is used: its number, a count, and that many thresholds."""
+        """For each feature that is used: its number, and for ranks a count of thresholds and they."""
         graph = self.job.graph
+        if not self.tests.ranked:
+            return list(graph.used_features)
         words = [[used, len(graph.keys[used]), *graph.keys[used]] for used in graph.used_features]
         dtype = np.int32 if self.job.request.input.is_float else self.job.request.input.dtype
         keys: list[int] = np.concatenate(words).astype(dtype).tolist()
@@ -69,6 +85,12 @@ class Tables:
     def adds_whole_heads(self) -> bool:
         """Whether a leaf is added just as it is stored, since `starts` allows for the excess."""
         return self.job.sums.count == 1 and not self.job.sums.unit
+
+    @property
+    def sums_in_assembly(self) -> bool:
+        tests, narrow = self.tests, self.job.sums.bits <= 32 and self.leaves.head_bytes <= 4
+        short = tests.selector_bytes == 1 and self.trees.step_bytes <= 2
+        return self.adds_whole_heads and narrow and short and (tests.bytewise or tests.prepared)
 
     @property
     def starts(self) -> list[int]:
@@ -81,7 +103,8 @@ class Tables:
     @property
     def flash(self) -> dict[str, int]:
         sums, leaves = self.job.sums, self.leaves
-        code = 220 + _RANKING_CODE_BYTES * self.tests.ranked + 70 * bool(leaves.count_bits)
+        code = 220 + _RANKING_CODE_BYTES * self.tests.prepared + 70 * bool(leaves.count_bits)
+        code += 100 * self.sums_in_assembly
         code += 14 * (self.tests.size + self.trees.step_bytes + leaves.head_bytes)
         code += 100 * (sums.bits == 64) + 90 * self.job.request.input.is_float
         starts = sums.count * sums.bits // 8 * (len(set(sums.start.tolist())) > 1)
@@ -97,7 +120,7 @@ class Tables:
 
     def _stack(self, tests: Tests) -> int:
         sums = self.job.sums
-        arrays = tests.selectors * tests.ranked + sums.count * sums.bits // 8
+        arrays = tests.ram_bytes + sums.count * sums.bits // 8
         spills = 16 * (bool(self.leaves.count_bits) + (sums.bits == 64))
         return (arrays + 55) // 16 * 16 + spills + self.job.result_stack
 

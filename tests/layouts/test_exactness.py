@@ -1,0 +1,75 @@
+"""Random forests, on and beside their thresholds and with NaN, through real compilers.
+
+The reference here is `Forest`, which the readers' tests hold to each training library.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from layouts.cases import CASES, request_and_rows
+from layouts.checks import (
+    BOARDS,
+    assert_estimates_hold,
+    assert_exact,
+    check_on_core,
+    check_on_host,
+)
+from support.host import build_on_host
+
+from flashforest.layouts import LAYOUTS
+
+_TARGETS = (*BOARDS, "generic")
+_ON_EVERY_CORE = ("hard votes, ranked", "soft votes", "regression by keys", "int16, ranked")
+
+
+@pytest.mark.parametrize("layout", ["packed", "code"])
+@pytest.mark.parametrize("case", CASES)
+def test_every_kind_of_forest_is_exact_within_its_estimates(case, layout, tmp_path):
+    number = list(CASES).index(case)
+    board = _TARGETS[(number + 2 * (layout == "code")) % len(_TARGETS)]
+    request, rows = request_and_rows(case, board, seed=number)
+    if board == "generic":
+        compiler = ("gcc", "clang")[number % 2]
+        check_on_host(request, layout, rows, tmp_path, compiler=compiler, sanitize=True)
+    else:
+        assert_estimates_hold(request, *check_on_core(request, layout, rows, tmp_path))
+
+
+@pytest.mark.parametrize("board", BOARDS)
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("case", _ON_EVERY_CORE)
+def test_every_layout_is_exact_on_every_core(case, layout, board, tmp_path):
+    request, rows = request_and_rows(case, board, seed=100 + BOARDS.index(board))
+    assert_estimates_hold(request, *check_on_core(request, layout, rows, tmp_path))
+
+
+_M4 = ("-mcpu=cortex-m4", "-mthumb")
+_BUILDS = {
+    "softfp": ("samd51", {"flags": (*_M4, "-mfloat-abi=softfp", "-mfpu=fpv4-sp-d16")}),
+    "soft float": ("samd51", {"flags": (*_M4, "-mfloat-abi=soft")}),
+    "aligned only": ("samd51", {"flags": (*_M4, "-mfloat-abi=soft", "-mno-unaligned-access")}),
+    "plain rv32imac": ("rp2350-riscv", {"flags": ("-march=rv32imac", "-mabi=ilp32")}),
+    "rv32im, so portable C": ("rp2350-riscv", {"flags": ("-march=rv32im", "-mabi=ilp32")}),
+    "-O0 on Thumb-1": ("samd21", {"level": "-O0"}),
+    "-O0 on Thumb-2": ("rp2350-arm", {"level": "-O0"}),
+    "-O3": ("samd51", {"level": "-O3"}),
+    **{f"Clang for {board}": (board, {"program": "clang"}) for board in BOARDS},
+}
+
+
+@pytest.mark.parametrize("layout", ["packed", "code"])
+@pytest.mark.parametrize("build", _BUILDS)
+def test_other_compilers_and_flags_give_the_same_answers(build, layout, tmp_path):
+    board, options = _BUILDS[build]
+    request, rows = request_and_rows("regression, ranked", board, row_count=150)
+    check_on_core(request, layout, rows, tmp_path, **options)
+
+
+def test_a_threshold_moved_by_one_step_is_noticed(tmp_path):
+    request, rows = request_and_rows("regression", "generic")
+    moved = np.nextafter(request.forest.threshold, np.float32(0))
+    wrong = replace(request, forest=replace(request.forest, threshold=moved))
+    model = build_on_host(wrong, "packed", tmp_path / "generated")
+    with pytest.raises(AssertionError, match="mismatches"):
+        assert_exact(request, rows, {"predict": model.predict(rows)})
