@@ -50,7 +50,7 @@ CASES = {
     "two soft classes": _case(votes, classes=2, impure=0.7, **_RANKED),
     "soft votes": _case(votes, classes=6, impure=0.8, mixed=5, **_RANKED),
     "a few soft votes": _case(votes, classes=4, impure=0.1, **_DIRECT),
-    "soft votes in 64 bits": _case(votes, impure=0.9, count=1100, splits=1),
+    "soft votes in 64 bits": _case(votes, impure=0.9, count=4300, splits=1),
     "soft votes with a tolerance": _case(votes, impure=0.8, tolerance=0.02),
     "regression": _case(values, mean=5, **_DIRECT),
     "regression, ranked": _case(values, mean=5, **_RANKED),
@@ -93,6 +93,7 @@ def request_and_rows(case, board, seed=0, row_count=400):
     """Odd seeds have typical rows, which are no more typical than the rows that are checked."""
     make, settings = CASES[case]
     forest = make(np.random.default_rng([zlib.crc32(case.encode()), seed]))
+    row_count = min(row_count, 200_000 // len(forest.roots))
     rows = probe_rows(forest, settings["input"], row_count, seed)
     typical = probe_rows(forest, settings["input"], 100, seed + 1) if seed % 2 else None
     return Request("model", forest, find_board(board), rows=typical, **settings), rows

@@ -1,7 +1,6 @@
 """Builds a request with real compilers and holds the result to what "exact" means."""
 
 import numpy as np
-from support.host import WARNINGS, build_on_host
 
 from flashforest.device import emulator
 from flashforest.device.stack import stack_bound
@@ -9,6 +8,7 @@ from flashforest.device.toolchain import find_compiler
 from flashforest.exactness import Answers, judge
 from flashforest.forest import Task
 from flashforest.generation import write_folder
+from support.host import WARNINGS, build_on_host
 
 BOARDS = ("samd21", "samd51", "rp2350-arm", "rp2350-riscv")
 _SECOND = {Task.CLASSIFICATION: "predict_proba", Task.ANOMALY: "score"}

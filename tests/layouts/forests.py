@@ -54,7 +54,7 @@ def with_leaves(forest, leaves, **fields):
 
 
 def votes(random, classes=3, impure=0.0, mixed=3, weighted=False, labels=None, **shape):
-    """A voting classifier. An `impure` share of the leaves splits its vote among `mixed` classes."""
+    """A voting classifier, an `impure` share of whose leaves hold up to `mixed` classes."""
     forest = trees(random, **shape)
     count = len(forest.leaves)
     leaves = np.zeros((count, classes))

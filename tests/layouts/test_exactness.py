@@ -7,6 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+
+from flashforest.layouts import LAYOUTS
 from layouts.cases import CASES, request_and_rows
 from layouts.checks import (
     BOARDS,
@@ -16,8 +18,6 @@ from layouts.checks import (
     check_on_host,
 )
 from support.host import build_on_host
-
-from flashforest.layouts import LAYOUTS
 
 _TARGETS = (*BOARDS, "generic")
 _ON_EVERY_CORE = ("hard votes, ranked", "soft votes", "regression by keys", "int16, ranked")

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from layouts.cases import request_and_rows
-from layouts.checks import check_on_core
 
 from flashforest.device import emulator
 from flashforest.layouts import generate
+from layouts.cases import request_and_rows
+from layouts.checks import check_on_core
 
 both_layouts = pytest.mark.parametrize("layout", ["packed", "code"])
 

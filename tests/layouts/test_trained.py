@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from layouts.checks import BOARDS, check_on_core
 from sklearn import ensemble
 
 from flashforest import load
 from flashforest.boards import find_board
 from flashforest.layouts.contract import Request
 from flashforest.probes import probe_rows
+from layouts.checks import BOARDS, check_on_core
 
 _MODELS = {
     "pure leaves": (lambda: ensemble.RandomForestClassifier(24), 3),

@@ -127,7 +127,8 @@ class Chain:
         size = np.repeat(sizes, [len(links) for links in shared])
 
         def owning(choice: Choice, price: float) -> NDArray[np.bool_]:
-            return spared * costs.test_cycles + choice.gain[first_copy] >= price * size
+            gain = spared * costs.test_cycles + choice.gain[first_copy]
+            return np.asarray(gain >= price * size)
 
         def bytes_at(price: float) -> float:
             choice = copies.chosen(price * rows.weight(rows.every))

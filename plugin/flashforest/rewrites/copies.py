@@ -37,7 +37,7 @@ class Side(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """For each copy. The first index of `kept` is whether execution runs on into it, or branches."""
+    """For each copy. The first index of `kept` is whether the way into it is by running on."""
 
     kept: NDArray[np.bool_]
     runs_on_right: NDArray[np.bool_]

@@ -118,12 +118,16 @@ def assembled(printer: InstructionSet) -> Assembly:
     for step, following in zip(steps, [*steps[1:], Label("finish")], strict=True):
         if isinstance(step, Label):
             items.append(step)
-        elif not (isinstance(step, Jump) and isinstance(following, Label) and step == following):
+        elif not (isinstance(step, Jump) and _is_label(following, step.target)):
             items += printer.printed(step)
     items += printer.closing()
     items = _with_pools(items, printer)
     lines = _reaching(items)
     return Assembly(items, lines, sum(line.size for line in lines if isinstance(line, Line)))
+
+
+def _is_label(step: Step, name: str) -> bool:
+    return isinstance(step, Label) and step.name == name
 
 
 def _with_pools(items: list[Item], printer: InstructionSet) -> list[Item]:

@@ -9,7 +9,7 @@ from itertools import accumulate
 import numpy as np
 
 from flashforest.layouts.code.steps import Source, Value
-from flashforest.rewrites.fixed_point import Decision, Integers, Sums
+from flashforest.rewrites.fixed_point import Integers, Sums
 from flashforest.rewrites.graph import Graph
 
 # The share of the leaves that a choice of widths must hold. The others take longer instructions.

@@ -1,4 +1,4 @@
-"""The way that one function takes: a front of answers, then the chain of trees. Enter at `Route`."""
+"""One function's way: a front of answers, then the chain of trees. Enter at `Route`."""
 
 from __future__ import annotations
 

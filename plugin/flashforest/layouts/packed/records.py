@@ -58,7 +58,7 @@ class Tests:
         self.least_bytes = 1 if self.ranked else input_type.dtype.itemsize
         self.size = self.selector_bytes + self.least_bytes
         self.bytewise = self.size == 2 and (self.ranked or input_type is InputType.UINT8)
-        self.ram_bytes = self.prepared * self.selectors * self.least_bytes
+        self.ram_bytes: int = self.prepared * self.selectors * self.least_bytes
         #: A test that always jumps.
         self.always = bytes(self.size)
         self.lowest = -(2**31) if input_type.is_float else int(np.iinfo(input_type.dtype).min)

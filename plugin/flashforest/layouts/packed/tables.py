@@ -72,7 +72,7 @@ class Tables:
 
     @property
     def keys(self) -> list[int]:
-        """For each feature that is used: its number, and for ranks a count of thresholds and they."""
+        """For each feature that is used: its number and, for ranks, a count and thresholds."""
         graph = self.job.graph
         if not self.tests.ranked:
             return list(graph.used_features)
@@ -126,7 +126,7 @@ class Tables:
 
     def most_nodes_visited(self) -> int:
         """The longest path through every tree, jumps included."""
-        graph, heights = self.job.graph, []
+        graph, heights = self.job.graph, list[int]()
         for left, right in zip(graph.left.tolist(), graph.right.tolist(), strict=True):
             below = [heights[c] + (c in self.trees.jumps) if c >= 0 else 0 for c in (left, right)]
             heights.append(1 + max(below))
