@@ -143,8 +143,8 @@ def _outcome(run: Run, work: Path, number: int) -> Outcome:
 
 def _run_renode(renode: Path, work: Path, seconds: float) -> str:
     """Run the driver in `work`, and return what Renode printed."""
-    # Without .NET's profiling of hot code, Renode starts a third sooner.
-    environment = {"DOTNET_TieredPGO": "0", **os.environ}
+    # In a run this short, .NET's profiling and recompiling of warm code cost more than they save.
+    environment = {"DOTNET_TieredPGO": "0", "DOTNET_TC_CallCountThreshold": "FFFF", **os.environ}
     # What it leaves when it is killed, and its per-user folder, go when `work` does.
     environment.update(dict.fromkeys(("TMPDIR", "TMP", "XDG_CONFIG_HOME"), str(work)))
     prefix = renode.resolve().parent.parent
