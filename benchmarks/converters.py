@@ -184,18 +184,21 @@ def _micromlgen(subject: Subject, _: Board, cache: Cache) -> Port:
     return Port(files, _floats(subject), ("-fno-exceptions", "-fno-rtti"))
 
 
-def _tl2cgen(quantize: bool, subject: Subject, *_: object) -> Port:
-    import tl2cgen
-    import treelite
+def _tl2cgen(quantize: bool, subject: Subject, _: Board, cache: Cache) -> Port:
+    def generate() -> dict[str, str]:
+        import tl2cgen
+        import treelite
 
-    model = treelite.frontend.from_xgboost(subject.estimator.get_booster())
-    with tempfile.TemporaryDirectory() as folder:
-        tl2cgen.generate_c_code(model, folder, {"quantize": int(quantize)})
-        # As one unit with no double constants, it is as fast as a user could make it.
-        files = {f"{path.stem}.h": path.read_text() for path in sorted(Path(folder).glob("*.c"))}
-        source = _render("tl2cgen.c.j2", subject, sources=list(files), quantize=quantize)
-        header = f"#pragma once\n{Path(folder, 'header.h').read_text()}"
-    files |= {"model.c": source, "header.h": header}
+        model = treelite.frontend.from_xgboost(subject.estimator.get_booster())
+        with tempfile.TemporaryDirectory() as folder:
+            tl2cgen.generate_c_code(model, folder, {"quantize": int(quantize)})
+            return {path.name: path.read_text() for path in sorted(Path(folder).glob("*.[ch]"))}
+
+    made = cache.get("tl2cgen", (version("tl2cgen"), subject.key, quantize), generate)
+    # As one unit with no double constants, it is as fast as a user could make it.
+    files = {f"{name[:-2]}.h": text for name, text in made.items() if name.endswith(".c")}
+    source = _render("tl2cgen.c.j2", subject, sources=list(files), quantize=quantize)
+    files |= {"model.c": source, "header.h": f"#pragma once\n{made['header.h']}"}
     return Port(files, _floats(subject), ("-fwhole-program", "-fsingle-precision-constant"))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -30,10 +31,9 @@ _LINK_SOURCES = ("templates/device/link.ld.j2", "device/image.py", "device/toolc
 
 @dataclass(frozen=True)
 class Result:
-    """Cycles and instructions are for one prediction, and memory is in bytes."""
+    """Cycles are for one prediction, and memory is in bytes."""
 
     level: str
-    instructions: float
     mean: float
     worst: int
     memory_share: float
@@ -60,7 +60,8 @@ def measure(
     compilers = {level: find_compiler(board, level=level) for level in levels}
     returns = np.int32 if subject.classifies else np.float32
     chip = repr((board.core, board.flash_origin, board.ram_origin, board.flash_timings))
-    setting = (port.rows[:rows], converter.traced, chip, source_digest(*_MODEL_SOURCES))
+    traced = None if converter.ours else converter.traced
+    setting = (port.rows[:rows], levels, traced, chip, source_digest(*_MODEL_SOURCES))
 
     def link_and_run() -> tuple[Result, Any]:
         with tempfile.TemporaryDirectory() as work:
@@ -72,7 +73,7 @@ def measure(
             return cache.get(
                 "runs",
                 (linked, setting),
-                lambda: _run(images, board, port.rows[:rows], returns, converter),
+                lambda: _run(images, board, port.rows[:rows], returns, traced),
             )
 
     built = [_build_key(port, compiler) for compiler in compilers.values()]
@@ -83,35 +84,40 @@ def measure(
 
 
 def _run(
-    images: dict[str, Image], board: Board, rows: NDArray[Any], returns: Any, converter: Converter
+    images: dict[str, Image], board: Board, rows: NDArray[Any], returns: Any, traced: int | None
 ) -> tuple[Result, Any]:
-    """A peer has the cycles of its faster build, and the flash and RAM of its smaller."""
+    """The figures and the answers. Each figure is that of the build which is best at it."""
 
-    def traced(level: str, count: int) -> emulator.Run:
-        return emulator.measure(images[level].path, board, FUNCTION, rows[:count], returns)
+    def trace(image: Image, count: int) -> emulator.Run:
+        return emulator.measure(image.path, board, FUNCTION, rows[:count], returns)
 
-    best, count, trials = next(iter(images)), len(rows), {}
-    if not converter.ours:
-        trials = {level: traced(level, _TRIAL_ROWS) for level in images}
-        best = min(trials, key=lambda level: trials[level].cycles.sum())
-        affordable = converter.traced // int(trials[best].instructions.mean())
-        count = min(count, max(affordable, _FEWEST_ROWS))
-    run = trials[best] = traced(best, count)
-    answers = run.results
+    count = len(rows)
+    if traced:
+        usual = trace(images["-Os"], _TRIAL_ROWS).instructions.mean()
+        count = min(count, max(int(traced / usual), _FEWEST_ROWS))
+    runs = {level: trace(image, count) for level, image in images.items()}
+    level, fastest = min(runs.items(), key=lambda item: item[1].cycles.sum())
+    answers = fastest.results
     if count < len(rows):
-        rest = emulator.results(images[best].path, board, FUNCTION, rows[count:], returns)
+        rest = emulator.results(images[level].path, board, FUNCTION, rows[count:], returns)
         answers = np.concatenate([answers, rest])
+
+    def least(each_build: Iterable[NDArray[np.int64]]) -> tuple[float, int]:
+        cycles = np.array(list(each_build))
+        return float(cycles.mean(axis=1).min()), int(cycles.max(axis=1).min())
+
+    timings = [timing.name for timing in board.flash_timings]
+    mean, worst = least(run.cycles for run in runs.values())
     result = Result(
-        level=best,
-        instructions=float(run.instructions.mean()),
-        mean=float(run.cycles.mean()),
-        worst=int(run.cycles.max()),
-        memory_share=run.memory_share,
-        with_flash={name: (float(c.mean()), int(c.max())) for name, c in run.warm_cycles.items()},
-        cold=float(run.cold_cycles[board.flash_timings[0].name].mean()),
+        level=level,
+        mean=mean,
+        worst=worst,
+        memory_share=fastest.memory_share,
+        with_flash={name: least(r.warm_cycles[name] for r in runs.values()) for name in timings},
+        cold=least(run.cold_cycles[timings[0]] for run in runs.values())[0],
         flash=min(image.flash for image in images.values()),
-        ram=min(images[level].ram + trial.stack for level, trial in trials.items()),
-        traced=len(run.cycles),
+        ram=min(images[level].ram + run.stack for level, run in runs.items()),
+        traced=count,
         judged=len(answers),
     )
     return result, answers

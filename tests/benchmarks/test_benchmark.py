@@ -79,7 +79,7 @@ def test_peers_are_shown_the_same_trees_as_a_forest_has():
 
 def result(mean, flash, waits=0, **changes):
     with_flash = {"cache": (mean + waits, 0)}
-    plain = Result("-Os", 0, mean, mean, 0, with_flash, mean + waits, flash, 8, 1, 1)
+    plain = Result("-Os", mean, mean, 0, with_flash, mean + waits, flash, 8, 1, 1)
     return replace(plain, **changes)
 
 
