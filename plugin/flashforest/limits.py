@@ -7,8 +7,10 @@ MAX_YAML_NESTING = 16
 MAX_YAML_VALUES = 200_000
 MAX_MODELS = 256
 
-#: A model or `data` file, and what it decompresses to.
+#: A model or `data` file.
 MAX_MODEL_BYTES = 2**30
+#: What a compressed model file decompresses to.
+MAX_EXPANDED_BYTES = 2**28
 #: Rows times features in a `data` file, which is held in memory.
 MAX_DATA_VALUES = 50_000_000
 MAX_TREES = 100_000
@@ -21,8 +23,8 @@ MAX_CLASSES = 10_000
 MAX_LEAF_VALUES = 100_000_000
 #: Named categories, of all features together.
 MAX_CATEGORIES = 1_000_000
-#: Opcodes in a pickle.
-MAX_PICKLE_STEPS = 5_000_000
+#: Opcodes in a pickle, or lists and objects in a JSON or UBJSON model.
+MAX_PARSE_STEPS = 5_000_000
 #: Vectors, lists and strings in an .rds file.
 MAX_R_OBJECTS = 1_000_000
 

@@ -1,12 +1,19 @@
 """A model of each kind, from its file to generated C, against its library."""
 
+import re
+
+import joblib
 import lightgbm
 import numpy as np
 import pytest
+import skops.io
 import xgboost
 import yaml
 from skl2onnx import to_onnx
-from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn import ensemble
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from boosters.common import (
     BINARY,
@@ -26,6 +33,7 @@ from flashforest.layouts.contract import Request
 from support.cli import succeed
 from support.host import build_on_host
 
+SMALL = {"n_estimators": 5, "max_depth": 3, "random_state": 0}
 WIDE = np.random.default_rng(3).random((558, 300)).round(3)
 
 
@@ -34,18 +42,30 @@ def write_xgboost(path, rows, target, rounds=5, types=None, **settings):
     xgboost.train({"max_depth": 3, "nthread": 1, **settings}, data, rounds).save_model(path)
 
 
-def write_lightgbm(path, target, **settings):
-    data = lightgbm.Dataset(WITH_NAN, target, categorical_feature=[CATEGORY])
+def write_lightgbm(path, target, rows=WITH_NAN, **settings):
+    data = lightgbm.Dataset(rows, target, categorical_feature=[CATEGORY])
     settings |= {"verbose": -1, "num_leaves": 8, "n_jobs": 1, "min_data_per_group": 3}
     lightgbm.train({"cat_smooth": 1, **settings}, data, 5).save_model(path)
 
 
 def write_onnx(path, kind, target):
-    model = kind(n_estimators=5, max_depth=3, random_state=0).fit(X, target)
+    model = kind(**SMALL).fit(X, target)
     path.write_bytes(to_onnx(model, X[:1].astype(np.float32)).SerializeToString())
 
 
+def write_stopped_early(path):
+    model = xgboost.XGBClassifier(max_depth=2, learning_rate=1, early_stopping_rounds=2, n_jobs=1)
+    model.fit(X[:60], BINARY[:60], eval_set=[(X[60:], BINARY[60:])], verbose=False)
+    assert model.best_iteration + 1 < model.get_booster().num_boosted_rounds()
+    model.save_model(path)
+
+
 WRITERS = {
+    "stopped early.json": write_stopped_early,
+    "missing=0.joblib": lambda path: joblib.dump(
+        xgboost.XGBRegressor(**SMALL, missing=0, n_jobs=1).fit(X, VALUE), path
+    ),
+    "NaN unseen.txt": lambda path: write_lightgbm(path, VALUE, X),
     "classes.json": lambda path: write_xgboost(
         path, WITH_NAN, THREE, types=[*"qqqqc"], objective="multi:softprob", num_class=3
     ),
@@ -58,8 +78,10 @@ WRITERS = {
     "bagged.txt": lambda path: write_lightgbm(
         path, BINARY, objective="binary", boosting="rf", bagging_freq=1, bagging_fraction=0.6
     ),
-    "votes.onnx": lambda path: write_onnx(path, RandomForestClassifier, np.array([3, 42])[BINARY]),
-    "boosted.onnx": lambda path: write_onnx(path, GradientBoostingClassifier, THREE),
+    "votes.onnx": lambda path: write_onnx(
+        path, ensemble.RandomForestClassifier, np.array([3, 42])[BINARY]
+    ),
+    "boosted.onnx": lambda path: write_onnx(path, ensemble.GradientBoostingClassifier, THREE),
 }
 R_MODELS = ["cutoff.rds", "corr.bias.rds"]
 
@@ -77,7 +99,7 @@ def assert_exact_in_c(path, typical, input_type, folder):
     rows = rows_for(forest, typical, input_type)
     request = Request("model", forest, find_board("generic"), input_type)
     for layout in ("packed", "code"):
-        model = build_on_host(request, layout, folder / layout)
+        model = build_on_host(request, layout, folder / layout, flags=["-O0"])
         got = Answers(model.predict(rows), model.predict_proba(rows) if forest.labels else None)
         verdict = judge(forest, rows, got, oracle)
         assert not len(verdict.mismatches), f"{layout}: {verdict}"
@@ -103,18 +125,46 @@ def test_279_classes_and_300_features_do_not_overflow(tmp_path):
     assert_exact_in_c(path, WIDE, InputType.FLOAT32, tmp_path)
 
 
-def test_each_kind_is_verified_in_renode(files, r_models, tmp_path):
-    sources = {
-        "xgboost": (files["classes.json"], "packed", "XGBoost"),
-        "lightgbm": (files["counts.txt"], "code", "LightGBM"),
-        "onnx": (files["boosted.onnx"], "packed", "onnxruntime"),
-        "forest": (files["cutoff.rds"], "code", "R randomForest"),
-        "ranger": (r_models / "ranger order.rds", "packed", "R ranger"),
-    }
+def scikit_learn_files(folder):
+    histogram = ensemble.HistGradientBoostingClassifier(
+        max_iter=3, max_depth=3, categorical_features=[CATEGORY]
+    )
+    search = GridSearchCV(ensemble.RandomForestClassifier(**SMALL), {"max_depth": [2, 3]}, cv=2)
     models = {
-        name: {"source": str(path), "layout": layout} for name, (path, layout, _) in sources.items()
+        "boosting.joblib": ensemble.GradientBoostingRegressor(**SMALL).fit(X, VALUE),
+        "histogram.joblib": histogram.fit(WITH_NAN, THREE),
+        "isolation.joblib": ensemble.IsolationForest(n_estimators=5, random_state=0).fit(X),
+        "outputs.joblib": ensemble.ExtraTreesRegressor(**SMALL).fit(X, np.c_[VALUE, POSITIVE]),
+        "scaled search.skops": make_pipeline(StandardScaler(), search).fit(X, THREE),
+    }
+    for name, model in models.items():
+        (skops.io if name.endswith(".skops") else joblib).dump(model, folder / name)
+    return {name: folder / name for name in models}
+
+
+#: Each kind's file, the oracle that `verify` must name, and its settings in the manifest.
+IN_RENODE = [
+    ("boosting.joblib", "scikit-learn", {"layout": "code", "tolerance": 0.01}),
+    ("histogram.joblib", "scikit-learn", {}),
+    ("isolation.joblib", "scikit-learn", {}),
+    ("outputs.joblib", "scikit-learn", {"layout": "code"}),
+    ("scaled search.skops", "scikit-learn", {"input": "int16"}),
+    ("classes.json", "XGBoost", {}),
+    ("counts.txt", "LightGBM", {"layout": "code"}),
+    ("boosted.onnx", "onnxruntime", {}),
+    ("cutoff.rds", "R randomForest", {"layout": "code"}),
+    ("ranger order.rds", "R ranger", {}),
+]
+
+
+def test_each_kind_is_verified_in_renode(files, r_models, tmp_path):
+    paths = files | scikit_learn_files(tmp_path)
+    models = {
+        f"model{number}": {"source": str(paths.get(name, r_models / name)), **settings}
+        for number, (name, _, settings) in enumerate(IN_RENODE)
     }
     (tmp_path / "forest.yml").write_text(yaml.safe_dump({"version": 1, "models": models}))
     report = succeed("verify", tmp_path / "forest.yml", "--board", "samd21", "--probes", 400)
-    for _, _, library in sources.values():
-        assert library in report
+    assert report.count(": passed") == report.count("samd21 in Renode") == len(models)
+    oracles = re.findall(r"\n  oracle +(\D+) \d", report)
+    assert oracles == [library for _, library, _ in IN_RENODE]

@@ -125,7 +125,7 @@ def test_a_false_claim_is_refused(start, words, tmp_path):
 
 
 def test_a_compressed_bomb_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_MODEL_BYTES", 2**23)
+    monkeypatch.setattr(limits, "MAX_EXPANDED_BYTES", 2**23)
     (tmp_path / "bomb.rds").write_bytes(gzip.compress(HEADER) + gzip.compress(bytes(2**20)) * 4096)
     assert "decompresses to more than the limit" in refusal(tmp_path / "bomb.rds")
 

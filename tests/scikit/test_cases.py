@@ -1,4 +1,7 @@
-"""Inputs that other converters get wrong, through `Forest` and generated C, against the library."""
+"""Inputs that other converters get wrong, through `Forest` and generated C, against the library.
+
+Boosters' cases are in tests/boosters, and those of whole projects in tests/front and tests/layouts.
+"""
 
 from functools import cache
 
@@ -67,6 +70,7 @@ CASES = {
     "targets of 20 orders": lambda: (regressor(), X, 10 ** np.clip(VALUE, -10, 10)),
     "two outputs": lambda: (regressor(), X, np.c_[VALUE, THREE * 1e4]),
     "scaler": lambda: (make_pipeline(StandardScaler(), classifier()), X * 50 + 1000, THREE),
+    "readings past int16": lambda: (classifier(), (X * 20_000).round(), THREE),
     "exponential loss": lambda: (
         e.GradientBoostingClassifier(loss="exponential", **FEW),
         X,
@@ -132,7 +136,13 @@ def test_case(case, build):
 
 @pytest.mark.parametrize(
     ("case", "input_type"),
-    [("scaler", InputType.INT16), ("categories", InputType.INT8), ("two outputs", InputType.INT32)],
+    [
+        ("scaler", InputType.INT16),
+        ("categories", InputType.INT8),
+        ("two outputs", InputType.UINT8),
+        ("readings past int16", InputType.INT16),
+        ("readings past int16", InputType.INT32),
+    ],
 )
 def test_integer_inputs(case, input_type, build):
     check(case, build, input_type)

@@ -19,7 +19,7 @@ from sklearn import ensemble
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
-from flashforest import limits, load
+from flashforest import FlashforestError, limits, load
 from flashforest.oracles import open_oracle
 from support.bad_models import model_or_message, mutations, refusal
 from support.scikit import table
@@ -145,8 +145,8 @@ def test_claims_cost_no_memory(content, tmp_path):
 
 
 def test_bombs_meet_their_limits(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_MODEL_BYTES", 1 << 20)
-    monkeypatch.setattr(limits, "MAX_PICKLE_STEPS", 1000)
+    monkeypatch.setattr(limits, "MAX_EXPANDED_BYTES", 1 << 20)
+    monkeypatch.setattr(limits, "MAX_PARSE_STEPS", 1000)
     for compress in (zlib.compress, gzip.compress):
         (tmp_path / "m.pkl").write_bytes(compress(bytes(3 << 20)))
         assert "decompresses to more than the limit" in refusal(tmp_path / "m.pkl")
@@ -155,6 +155,16 @@ def test_bombs_meet_their_limits(tmp_path, monkeypatch):
     for schema, message in ((bytes(3 << 20), "decompresses"), (b"[" * 2000, "1,000 values")):
         write_zip(tmp_path / "m.skops", {"schema.json": schema}, zipfile.ZIP_DEFLATED)
         assert message in refusal(tmp_path / "m.skops")
+    for name, content in (("m.json", b"[]," * 2000), ("m.ubj", b"{i\1a[" + b"Z" * 2000)):
+        (tmp_path / name).write_bytes(content)
+        assert "limit" in refusal(tmp_path / name)
+
+
+def test_only_compression_is_held_to_the_lower_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_EXPANDED_BYTES", 100)
+    joblib.dump(forest_model(), tmp_path / "m.joblib")
+    skops.io.dump(forest_model(), tmp_path / "m.skops")
+    assert [len(load(path).roots) for path in tmp_path.iterdir()] == [2, 2]
 
 
 def test_a_pipeline_that_holds_itself(tmp_path):
@@ -169,6 +179,14 @@ def test_one_tree_listed_endlessly_is_counted_before_it_is_copied(tmp_path):
     model.estimators_ *= 10_000
     (tmp_path / "m.pkl").write_bytes(pickle.dumps(model))
     assert "nodes; the limit is 20,000,000" in refusal(tmp_path / "m.pkl")
+
+
+def test_damage_that_only_the_library_notices_is_one_message_too(tmp_path):
+    model = forest_model()
+    model[0].n_classes_ = "three"
+    joblib.dump(model, tmp_path / "m.joblib")
+    with pytest.raises(FlashforestError, match=r"m\.joblib: the file is cut off, damaged"):
+        open_oracle(tmp_path / "m.joblib", load(tmp_path / "m.joblib"))
 
 
 def write_zip(path, members, method=zipfile.ZIP_STORED):

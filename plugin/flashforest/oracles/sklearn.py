@@ -24,9 +24,11 @@ def saved_oracle(root: Saved, forest: Forest) -> Oracle:
     """Real estimators, given the arrays of a file that `load` has already accepted."""
     *steps, final = steps_of(root)
     scalers = Scalers(steps)
-    if final.package == "sklearn":
-        return SklearnOracle(final, scalers)
-    return booster_oracle(final, scalers, forest)
+    is_own = final.package == "sklearn"
+    oracle = SklearnOracle(final, scalers) if is_own else booster_oracle(final, scalers, forest)
+    # Damage to a field that only the library reads shows here, where the file gets the blame.
+    oracle.predict(np.zeros((1, len(forest.feature_names)), np.float32))
+    return oracle
 
 
 class SklearnOracle:

@@ -184,9 +184,10 @@ def _joined(trees: Sequence[Tree]) -> _Nodes:
 def _parents_first(nodes: _Nodes) -> NDArray[Any]:
     """The reachable nodes, tree by tree and level by level."""
     first, end = nodes.starts[nodes.tree, None], nodes.starts[nodes.tree + 1, None]
-    strays = ((nodes.children < first) | (nodes.children >= end)).any(axis=1)
+    strays = np.asarray(((nodes.children < first) | (nodes.children >= end)).any(axis=1))
     visit = np.full(len(nodes.tree), -1)
-    levels, level, visited = [], nodes.roots, 0
+    levels: list[NDArray[Any]] = []
+    level, visited = nodes.roots, 0
     while len(level):
         if len(levels) > limits.MAX_DEPTH:
             nodes.refuse(level, f"the tree is deeper than the limit of {limits.MAX_DEPTH:,} levels")

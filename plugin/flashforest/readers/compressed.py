@@ -47,26 +47,30 @@ def open_content(path: Path) -> Iterator[Content]:
         yield Content(file, size)
 
 
+def check_expansion(size: int, stored_size: int) -> None:
+    """Refuse content that is past the limit, unless the file is that large itself."""
+    if size > max(limits.MAX_EXPANDED_BYTES, stored_size):
+        raise FlashforestError(
+            f"it decompresses to more than the limit of {limits.MAX_EXPANDED_BYTES:,} bytes; "
+            "save a model this large without compression"
+        )
+
+
 def _content_size(path: Path) -> int:
     """The size of what a file decompresses to. A bomb is refused here, in constant memory."""
-    size = 0
+    size, stored_size = 0, path.stat().st_size
     with _open(path) as file:
-        try:
-            while block := file.read(_BLOCK_BYTES):
-                size += len(block)
-                if size > limits.MAX_MODEL_BYTES:
-                    break
-        except Exception as error:  # each decompressor has its own, and lzma's is optional
-            raise ValueError(str(error)) from error
-    check_content_size(size)
+        while count := len(_block(file)):
+            size += count
+            check_expansion(size, stored_size)
     return size
 
 
-def check_content_size(size: int) -> None:
-    if size > limits.MAX_MODEL_BYTES:
-        raise FlashforestError(
-            f"it decompresses to more than the limit of {limits.MAX_MODEL_BYTES:,} bytes"
-        )
+def _block(file: IO[bytes]) -> bytes:
+    try:
+        return file.read(_BLOCK_BYTES)
+    except Exception as error:  # each decompressor has its own, and lzma's is optional
+        raise ValueError(str(error)) from error
 
 
 @contextmanager

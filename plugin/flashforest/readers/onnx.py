@@ -214,10 +214,10 @@ class _NodeIndex:
         found = np.searchsorted(self._sorted, keys).clip(max=len(self._sorted) - 1)
         for at in np.flatnonzero(self._sorted[found] != keys)[:1]:
             raise FlashforestError(f"tree {tree_ids[at]} refers to a missing node {node_ids[at]}")
-        return self._places[found]
+        return np.asarray(self._places[found])
 
     @staticmethod
     def _keys(tree_ids: NDArray[Any], node_ids: NDArray[Any]) -> NDArray[Any]:
         if ((tree_ids | node_ids) >> 31).any():
             raise FlashforestError("a tree's or node's number is negative or too large")
-        return tree_ids << 32 | node_ids
+        return np.asarray(tree_ids << 32 | node_ids)

@@ -98,11 +98,10 @@ class Graph:
         return bytes(model.SerializeToString())
 
     def _parsed(self, content: bytes) -> Any:
-        from google.protobuf.message import DecodeError
-
+        protobuf = import_extra("google.protobuf.message", "onnx", "reading an ONNX file")
         try:
             return self._onnx.load_model_from_string(content)
-        except DecodeError as error:
+        except protobuf.DecodeError as error:
             raise FlashforestError("the file is cut off, damaged or not an ONNX model") from error
 
     def _array(self, tensor: Any) -> NDArray[Any]:
@@ -251,7 +250,7 @@ def _column(name: str, joiner: Any, makers: dict[str, Any]) -> str:
 
 def _upstream(name: str, makers: dict[str, Any]) -> tuple[list[Any], list[str]]:
     """The nodes that lead to `name`, first to last, and the inputs that they start from."""
-    chain = []
+    chain: list[Any] = []
     while name in makers:
         # Taking each node out ends a cycle.
         node = makers.pop(name)

@@ -52,4 +52,4 @@ def mask_bits(mask: float, count: int) -> NDArray[np.bool_]:
 def votes(chosen: NDArray[Any], classes: ArrayLike) -> NDArray[np.bool_]:
     """For each node, a row that marks which of `classes` it chose."""
     check_count(len(chosen) * np.size(classes), limits.MAX_LEAF_VALUES, "leaf values")
-    return np.equal.outer(chosen, classes)
+    return np.asarray(np.equal.outer(chosen, classes))

@@ -18,7 +18,7 @@ import numpy as np
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest
-from flashforest.readers.compressed import check_content_size
+from flashforest.readers.compressed import check_expansion
 from flashforest.readers.saved import Saved, number_array, object_array
 from flashforest.readers.sklearn import from_saved
 
@@ -34,6 +34,8 @@ def unpack(path: Path) -> Any:
     """What the file holds, in the form that `unpickle` gives."""
     try:
         with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+            check_expansion(size, path.stat().st_size)
             return _Unpacker(archive).root()
     except (zipfile.BadZipFile, RuntimeError) as error:
         raise ValueError(str(error)) from error
@@ -41,7 +43,6 @@ def unpack(path: Path) -> Any:
 
 class _Unpacker:
     def __init__(self, archive: zipfile.ZipFile) -> None:
-        check_content_size(sum(member.file_size for member in archive.infolist()))
         for member in archive.infolist():
             # zipfile expands the other methods without bound, whatever size a member claims.
             if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
@@ -54,9 +55,9 @@ class _Unpacker:
         with self.archive.open("schema.json") as file:
             while block := file.read(_BLOCK_BYTES):
                 values += sum(map(block.count, (b",", b"[", b"{")))
-                if values > limits.MAX_PICKLE_STEPS:
+                if values > limits.MAX_PARSE_STEPS:
                     raise FlashforestError(
-                        f"its schema has more than the limit of {limits.MAX_PICKLE_STEPS:,} values"
+                        f"its schema has more than the limit of {limits.MAX_PARSE_STEPS:,} values"
                     )
         schema = json.loads(self._content("schema.json"))
         if schema["protocol"] > _NEWEST_PROTOCOL:

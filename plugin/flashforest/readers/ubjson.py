@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from flashforest import limits
 from flashforest.errors import FlashforestError
 
 _CONSTANTS = {b"Z": None, b"T": True, b"F": False}
-_NUMBERS = {
+_NUMBERS: dict[bytes, np.dtype[Any]] = {
     b"i": np.dtype("i1"),
     b"U": np.dtype("u1"),
     b"I": np.dtype(">i2"),
@@ -33,8 +34,14 @@ class _Reader:
     def __init__(self, content: bytes) -> None:
         self._content = content
         self._at = 0
+        self._values = 0
 
     def value(self) -> Any:
+        self._values += 1
+        if self._values > limits.MAX_PARSE_STEPS:
+            raise FlashforestError(
+                f"it has more than the limit of {limits.MAX_PARSE_STEPS:,} values outside arrays"
+            )
         marker = self._take(1)
         if marker == b"{":
             entries = {}

@@ -46,13 +46,13 @@ def unpickle(path: Path) -> Any:
 
 class _Budget:
     def __init__(self) -> None:
-        self.steps = limits.MAX_PICKLE_STEPS
+        self.steps = limits.MAX_PARSE_STEPS
 
     def spend(self, steps: int) -> None:
         self.steps -= steps
         if self.steps < 0:
             raise FlashforestError(
-                f"the pickle takes more than the limit of {limits.MAX_PICKLE_STEPS:,} steps to read"
+                f"the pickle takes more than the limit of {limits.MAX_PARSE_STEPS:,} steps to read"
             )
 
 

@@ -7,7 +7,9 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from flashforest import limits
 from flashforest.errors import FlashforestError
+from flashforest.forest_checks import check_count
 from flashforest.readers import ubjson
 
 _NEWEST_MAJOR_VERSION = 3
@@ -23,7 +25,11 @@ class Document(NamedTuple):
 
 def read_document(model: bytes) -> Document:
     """What `save_model` writes, or a pickled Booster's state."""
-    document = ubjson.loads(model) if _UBJSON_START.match(model) else json.loads(model)
+    if _UBJSON_START.match(model):
+        document = ubjson.loads(model)
+    else:
+        check_count(max(1, model.count(b"[") + model.count(b"{")), limits.MAX_PARSE_STEPS, "lists")
+        document = json.loads(model)
     if isinstance(document, dict):
         document = document.get("Model", document)
     if not isinstance(document, dict) or "version" not in document or "learner" not in document:
