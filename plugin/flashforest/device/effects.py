@@ -43,9 +43,9 @@ def thumb_effect(
     pc = address + 4
     source, destination = first >> 3 & 15, first >> 4 & 8 | first & 7
     if first & 0xF000 == 0xD000 and first < 0xDE00:
-        return Effect(2, 0, Flow.BRANCH, pc + 2 * _signed(first, 8))
+        return Effect(2, 0, Flow.BRANCH, pc + 2 * signed(first, 8))
     if first & 0xF800 == 0xE000:
-        return Effect(2, 0, Flow.JUMP, pc + 2 * _signed(first, 11))
+        return Effect(2, 0, Flow.JUMP, pc + 2 * signed(first, 11))
     if first & 0xF500 == 0xB100:  # CBZ, CBNZ
         return Effect(2, 0, Flow.BRANCH, pc + _gather(first, (9, 1, 6), (3, 5, 1)))
     if first & 0xFE00 == 0xB400:  # PUSH
@@ -68,7 +68,7 @@ def thumb_effect(
     if first & 0xFFE7 == 0x4685:  # MOV SP, R0-R3. From the others, it gives a frame back.
         return Effect(2, None)
     if first & 0xF800 == 0x4800:  # LDR Rt, literal
-        constants[first >> 8 & 7] = _signed(word_at((pc & ~3) + 4 * (first & 0xFF)), 32)
+        constants[first >> 8 & 7] = signed(word_at((pc & ~3) + 4 * (first & 0xFF)), 32)
     elif first & 0xF800 == 0x2000:  # MOVS. A shift may follow, so this understates a release.
         constants[first >> 8 & 7] = first & 0xFF
     return Effect(2)
@@ -81,10 +81,10 @@ def _wide_thumb_effect(address: int, first: int, second: int) -> Effect:
             both ^= 0 if first & 0x400 else 0x2800
             offset = _gather(both, (26, 1, 24), (13, 1, 23), (11, 1, 22), (16, 10, 12), (0, 11, 1))
             flow = Flow.CALL if second & 0x4000 else Flow.JUMP
-            return Effect(4, 0, flow, pc + _signed(offset, 25))
+            return Effect(4, 0, flow, pc + signed(offset, 25))
         if first & 0x380 != 0x380:
             offset = _gather(both, (26, 1, 20), (11, 1, 19), (13, 1, 18), (16, 6, 12), (0, 11, 1))
-            return Effect(4, 0, Flow.BRANCH, pc + _signed(offset, 21))
+            return Effect(4, 0, Flow.BRANCH, pc + signed(offset, 21))
         return Effect(4)
     loads_pc = first & 0xFF70 == 0xF850 and second >> 12 == 15
     if first == 0xE92D:  # PUSH.W
@@ -118,21 +118,21 @@ def riscv_effect(
         return _compressed_effect(address, first, constants)
     word = second << 16 | first
     opcode, rd, rs1, rs2 = word & 0x7F, word >> 7 & 31, word >> 15 & 31, word >> 20 & 31
-    immediate = _signed(word >> 20, 12)
+    immediate = signed(word >> 20, 12)
     linking = {0: Flow.JUMP, 5: Flow.SAVE}.get(rd, Flow.CALL)
     if opcode == 0x63:
         offset = _gather(word, (31, 1, 12), (7, 1, 11), (25, 6, 5), (8, 4, 1))
-        return Effect(4, 0, Flow.BRANCH, address + _signed(offset, 13))
+        return Effect(4, 0, Flow.BRANCH, address + signed(offset, 13))
     if opcode == 0x6F:  # JAL
         offset = _gather(word, (31, 1, 20), (12, 8, 12), (20, 1, 11), (21, 10, 1))
-        return Effect(4, 0, linking, address + _signed(offset, 21))
+        return Effect(4, 0, linking, address + signed(offset, 21))
     if opcode == 0x17 and (after := word_at(address + 4)) & 0xFF07F == rd << 15 | 0x67:
-        target = address + _signed(word & ~0xFFF, 32) + _signed(after >> 20, 12)  # AUIPC, JALR
+        target = address + signed(word & ~0xFFF, 32) + signed(after >> 20, 12)  # AUIPC, JALR
         return Effect(8, 0, {0: Flow.JUMP, 5: Flow.SAVE}.get(after >> 7 & 31, Flow.CALL), target)
     if opcode == 0x67:
         return Effect(4, 0, _through_register(rs1, links=rd != 0))
     if opcode == 0x37:  # LUI
-        constants[rd] = _signed(word & ~0xFFF, 32)
+        constants[rd] = signed(word & ~0xFFF, 32)
     elif word & 0x707F == 0x13:  # ADDI
         return _add_immediate(4, rd, rs1, immediate, constants)
     elif word & 0xBE00707F == 0x33 and rd == 2:  # ADD or SUB into SP
@@ -143,19 +143,19 @@ def riscv_effect(
 
 def _compressed_effect(address: int, half: int, constants: dict[int, int]) -> Effect:
     form, rd, rs2 = half & 0xE003, half >> 7 & 31, half >> 2 & 31
-    immediate = _signed(_gather(half, (12, 1, 5), (2, 5, 0)), 6)
+    immediate = signed(_gather(half, (12, 1, 5), (2, 5, 0)), 6)
     if form in (0xC001, 0xE001):  # C.BEQZ, C.BNEZ
         offset = _gather(half, (12, 1, 8), (10, 2, 3), (5, 2, 6), (3, 2, 1), (2, 1, 5))
-        return Effect(2, 0, Flow.BRANCH, address + _signed(offset, 9))
+        return Effect(2, 0, Flow.BRANCH, address + signed(offset, 9))
     if form in (0x2001, 0xA001):  # C.JAL, C.J
         high = _gather(half, (12, 1, 11), (11, 1, 4), (9, 2, 8), (8, 1, 10))
         offset = high | _gather(half, (7, 1, 6), (6, 1, 7), (3, 3, 1), (2, 1, 5))
-        return Effect(2, 0, Flow.JUMP if half >> 15 else Flow.CALL, address + _signed(offset, 12))
+        return Effect(2, 0, Flow.JUMP if half >> 15 else Flow.CALL, address + signed(offset, 12))
     if form in (0x0001, 0x4001):  # C.ADDI, C.LI
         return _add_immediate(2, rd, 0 if half >> 14 else rd, immediate, constants)
     if form == 0x6001 and rd == 2:  # C.ADDI16SP
         amount = _gather(half, (12, 1, 9), (6, 1, 4), (5, 1, 6), (3, 2, 7), (2, 1, 5))
-        return Effect(2, -_signed(amount, 10))
+        return Effect(2, -signed(amount, 10))
     if form == 0x6001:  # C.LUI
         constants[rd] = immediate << 12
     elif form == 0x8002 and not rs2:  # C.JR, C.JALR
@@ -188,6 +188,7 @@ def _gather(word: int, *fields: tuple[int, int, int]) -> int:
     return value
 
 
-def _signed(value: int, bits: int) -> int:
+def signed(value: int, bits: int = 32) -> int:
+    """The low `bits` of the value, read as two's complement."""
     sign = 1 << bits - 1
     return ((value & 2 * sign - 1) ^ sign) - sign
