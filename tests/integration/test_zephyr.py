@@ -80,14 +80,12 @@ BOARDS = {
     "rp2350-riscv": ("rpi_pico2/rp2350a/hazard3", None),
 }
 SECTION = {"section": ".flashforest"}
-#: A layout and a placement, and the output section in which the model must then lie.
-PLACES = [
-    ("packed", "flash", "rodata"),
-    ("packed", "ram", "datas"),
-    ("packed", SECTION, "flashforest"),
-    ("code", "flash", "text"),
-    ("code", SECTION, "flashforest"),
-    ("code", "ram", ".ramfunc"),
+#: For each model: a layout, a placement, and the output section in which it must then lie.
+ROUNDS = [
+    (("packed", "flash", "rodata"), ("packed", "flash", "rodata")),
+    (("code", "flash", "text"), ("code", "flash", "text")),
+    (("packed", "ram", "datas"), ("code", SECTION, "flashforest")),
+    (("packed", SECTION, "flashforest"), ("code", "ram", ".ramfunc")),
 ]
 
 
@@ -103,17 +101,22 @@ def test_the_sample_predicts_in_each_layout_and_placement(tmp_path, board):
     def west(*words):
         return run("west", *words, "-d", build, cwd=os.environ["ZEPHYR_BASE"], **toolchain)
 
-    for first, second in zip(PLACES, reversed(PLACES), strict=True):
+    for first, second in ROUNDS:
         set_sample_models(sample, exercise=first[:2], rotation=second[:2])
         output = west("build", "-b", target, sample)
+        print(first, second, *re.findall(r"\w+: +\d+ B", output))
         assert not re.search(r"(flashforest|ld[.\w]*:).*warning", output)
         assert generated_board(build, "exercise") == board
         if run_firmware:
             check_sample_output(run_firmware(build))
         if board != "generic":
-            firmware = build / "zephyr" / "zephyr.elf"
+            firmware, settings = build / "zephyr" / "zephyr.elf", build / "zephyr" / ".config"
             sections = [largest_symbol(firmware, model)[1] for model in ("exercise", "rotation")]
-            assert sections == [first[2], second[2]]
+            has_ramfunc = "CONFIG_ARCH_HAS_RAMFUNC_SUPPORT=y" in settings.read_text()
+            assert sections == [
+                "datas" if name == ".ramfunc" and not has_ramfunc else name
+                for name in (first[2], second[2])
+            ]
 
     before = compiled(build)
     west("build")
