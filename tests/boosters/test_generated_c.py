@@ -1,6 +1,8 @@
 """A model of each kind, from its file to generated C, against its library."""
 
 import re
+import subprocess
+import sys
 
 import joblib
 import lightgbm
@@ -30,6 +32,7 @@ from flashforest.boards import find_board
 from flashforest.exactness import Answers, judge
 from flashforest.input_type import InputType
 from flashforest.layouts.contract import Request
+from support.bad_models import refusal
 from support.cli import succeed
 from support.host import build_on_host
 
@@ -123,6 +126,24 @@ def test_279_classes_and_300_features_do_not_overflow(tmp_path):
     path = tmp_path / "wide.ubj"
     write_xgboost(path, WIDE, np.arange(558) // 2, rounds=1, max_bin=4, **settings)
     assert_exact_in_c(path, WIDE, InputType.FLOAT32, tmp_path)
+
+
+def test_reading_imports_no_heavy_package_and_leaves_each_importable(files):
+    script = (
+        "import sys, flashforest; [*map(flashforest.load, sys.argv[1:])]; print(*sys.modules);"
+        "import onnx, rdata; onnx.helper.make_node, rdata.read_rds"
+    )
+    command = [sys.executable, "-c", script, *files.values()]
+    modules = subprocess.check_output(command, text=True).split()
+    assert not {"sklearn", "xgboost", "lightgbm", "pandas", "ml_dtypes"} & set(modules)
+
+
+@pytest.mark.parametrize(
+    ("name", "package", "extra"), [("votes.onnx", "onnx", "onnx"), ("cutoff.rds", "rdata", "r")]
+)
+def test_a_missing_parser_names_its_extra(name, package, extra, files, monkeypatch):
+    monkeypatch.setitem(sys.modules, package, None)
+    assert f"[{extra}]" in refusal(files[name])
 
 
 def scikit_learn_files(folder):

@@ -188,6 +188,7 @@ def test_what_cannot_be_exact_is_refused_by_name(make, words):
         ("version=v4", "version=v5", "v5"),
         (r"num_leaves=\d+", "num_leaves=1000000000", "not 1000000000"),
         (r"per_iteration=\d+", "per_iteration=1000000000", "the limit is"),
+        ("num_class=1", "num_class=0", "num_class and num_tree_per_iteration"),
         (r"left_child=-?\d+", "left_child=0", "cycle"),
         (r"decision_type=\d+", "decision_type=18", "decision_type"),
         (r"(?s)Tree=1.*?(?=Tree=2)", "", "tree_sizes"),

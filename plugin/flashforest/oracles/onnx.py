@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from flashforest.forest import Forest
 from flashforest.oracles import OracleUnavailable
 from flashforest.oracles.answers import Answers
+from flashforest.readers.onnx_file import DOUBLE, parse_model
 from flashforest.readers.onnx_graph import Graph
 from flashforest.readers.thresholds import Precision, stands_for
 
@@ -90,10 +91,25 @@ class OnnxOracle(Answers):
         ]
 
 
+def _with_double_sums(model: Any, graph: Graph) -> bytes:
+    """`model` with its trees' input widened, so that onnxruntime adds their leaves in float64.
+
+    A float32 sum of a few hundred votes is itself further off than the generated code may be.
+    """
+    nodes = model.graph.node
+    at = [node.op_type for node in nodes].index(graph.operator)
+    for place, to in enumerate((graph.tree_type, DOUBLE), at):
+        [source] = nodes[place].input
+        cast = type(nodes[place])(op_type="Cast", input=[source], output=[f"{source} cast"])
+        cast.attribute.add(name="to", type="INT", i=to)
+        nodes[place].input[:] = cast.output
+        nodes.insert(place, cast)
+    return bytes(model.SerializeToString())
+
+
 def open_oracle(path: Path, forest: Forest) -> OnnxOracle:
     graph = Graph(path.read_bytes())
-    # A float32 sum of a few hundred votes is itself further off than the generated code may be.
-    content = graph.with_double_sums()
+    content = _with_double_sums(parse_model(path.read_bytes()), graph)
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _ONLY_FATAL_MESSAGES
     try:

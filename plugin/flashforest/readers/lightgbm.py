@@ -83,6 +83,8 @@ def from_text(
         raise FlashforestError("pred_early_stop is not supported; switch it off")
     scores = int(header.get("num_tree_per_iteration", header["num_class"]))
     check_count(scores, limits.MAX_CLASSES, "classes")
+    if scores != int(header["num_class"]):
+        raise FlashforestError("num_class and num_tree_per_iteration disagree")
     if len(blocks) % scores:
         raise FlashforestError(f"its {len(blocks)} trees do not divide among {scores} classes")
     if best_iteration > 0:

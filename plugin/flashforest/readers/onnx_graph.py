@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flashforest.errors import FlashforestError, import_extra
+from flashforest.errors import FlashforestError
 from flashforest.forest_checks import check_count
+from flashforest.readers.onnx_file import (
+    DOUBLE,
+    FLOAT,
+    INT32,
+    INT64,
+    attributes_of,
+    parse_model,
+    tensor_values,
+)
 from flashforest.readers.thresholds import Precision
 
 CLASSIFIER, REGRESSOR = "TreeEnsembleClassifier", "TreeEnsembleRegressor"
@@ -19,13 +27,12 @@ _VECTORIZER = "FeatureVectorizer"  # It joins columns of any type as floats.
 _ML_DOMAIN = "ai.onnx.ml"
 _NEWEST_ML_OPSET = 5
 _MOST_OPERATORS = 100
-_FLOAT, _INT32, _INT64, _DOUBLE = 1, 6, 7, 11
 # onnxruntime compares and scales integer inputs as float32.
 _ARITHMETIC_TYPES = {
-    _FLOAT: np.float32,
-    _INT32: np.float32,
-    _INT64: np.float32,
-    _DOUBLE: np.float64,
+    FLOAT: np.float32,
+    INT32: np.float32,
+    INT64: np.float32,
+    DOUBLE: np.float64,
 }
 _ARITHMETIC: dict[str, np.ufunc] = {
     "Add": np.add,
@@ -52,15 +59,14 @@ class Graph:
     """A model's one tree ensemble, and the scalers between its inputs and the trees."""
 
     def __init__(self, content: bytes) -> None:
-        self._onnx = import_extra("onnx", "onnx", "reading an ONNX file")
-        model = self._model = self._parsed(content)
+        model = parse_model(content)
         self._constants = {tensor.name: tensor for tensor in model.graph.initializer}
         self._inputs = {
             each.name: each for each in model.graph.input if each.name not in self._constants
         }
         ensemble = _only_ensemble(model)
         self.operator: str = ensemble.op_type
-        self.attributes = self._attributes(ensemble)
+        self.attributes = attributes_of(ensemble)
         self._check_results(model.graph, ensemble)
 
         makers = {name: node for node in model.graph.node for name in node.output}
@@ -71,6 +77,8 @@ class Graph:
         self._steps = [_Step(np.add, np.zeros(1), dtype)]
         for node in scalers:
             self._steps += self._steps_of(node, self._steps[-1].dtype)
+        #: The type in which the trees compare.
+        self.tree_type = FLOAT if self._steps[-1].dtype is np.float32 else DOUBLE
         self.is_scaled = any(
             step.operation is not np.add or step.operand.any() for step in self._steps
         )
@@ -85,46 +93,11 @@ class Graph:
             values = operation(values.astype(dtype), constant.astype(dtype))
         return values.astype(np.float64)
 
-    def with_double_sums(self) -> bytes:
-        """The same model, with its trees' input widened so that onnxruntime adds in float64."""
-        model, make_node = copy.deepcopy(self._model), self._onnx.helper.make_node
-        ensemble = _only_ensemble(model)
-        at = list(model.graph.node).index(ensemble)
-        own = _FLOAT if self._steps[-1].dtype is np.float32 else _DOUBLE
-        for place, to in enumerate((own, _DOUBLE), at):
-            name = f"{ensemble.input[0]} cast"
-            model.graph.node.insert(place, make_node("Cast", ensemble.input[:1], [name], to=to))
-            ensemble.input[0] = name
-        return bytes(model.SerializeToString())
-
-    def _parsed(self, content: bytes) -> Any:
-        protobuf = import_extra("google.protobuf.message", "onnx", "reading an ONNX file")
-        try:
-            return self._onnx.load_model_from_string(content)
-        except protobuf.DecodeError as error:
-            raise FlashforestError("the file is cut off, damaged or not an ONNX model") from error
-
-    def _array(self, tensor: Any) -> NDArray[Any]:
-        if tensor.data_location == tensor.EXTERNAL:
-            raise FlashforestError(f"{tensor.name!r} is external data; save the model as one file")
-        if tensor.data_type not in _ARITHMETIC_TYPES:
-            raise FlashforestError(f"{tensor.name!r} does not hold float or double numbers")
-        return np.ravel(self._onnx.numpy_helper.to_array(tensor))
-
     def _type_of(self, name: str) -> int:
         """The element type of a constant or an input, or 0 for anything else."""
         if name in self._constants:
             return int(self._constants[name].data_type)
         return int(self._inputs[name].type.tensor_type.elem_type) if name in self._inputs else 0
-
-    def _attributes(self, node: Any) -> dict[str, Any]:
-        """By name. A `*_as_tensor` attribute holds doubles, and replaces its namesake."""
-        value_of = self._onnx.helper.get_attribute_value
-        plain = {each.name: value_of(each) for each in node.attribute if not each.HasField("t")}
-        tensors = (each for each in node.attribute if each.HasField("t"))
-        return plain | {
-            each.name.removesuffix("_as_tensor"): self._array(each.t) for each in tensors
-        }
 
     def _check_results(self, graph: Any, ensemble: Any) -> None:
         # ONNX lists nodes in an order in which they can run.
@@ -135,7 +108,7 @@ class Graph:
             if node.op_type not in _AFTER_TREES[self.operator]:
                 raise _unsupported(node, "after")
             of_numbers = node.op_type == "Cast" and self.operator == REGRESSOR
-            if of_numbers and self._attributes(node)["to"] not in (_FLOAT, _DOUBLE):
+            if of_numbers and attributes_of(node)["to"] not in (FLOAT, DOUBLE):
                 raise _unsupported(node, "after")
             results.update(node.output)
         if not graph.output or graph.output[0].name not in results:
@@ -165,16 +138,16 @@ class Graph:
         return sources if len(sources) > 1 else widths[0], kinds.pop()
 
     def _steps_of(self, node: Any, dtype: type) -> list[_Step]:
-        attributes, zero = self._attributes(node), np.zeros(1)
+        attributes, zero = attributes_of(node), np.zeros(1)
         constant = all(name in self._constants for name in node.input[1:])
         if node.op_type == "Identity" or _joins_columns(node):
             steps = []
         elif node.op_type == "Clip" and len(node.input) == 3 and constant:
-            low, high = (self._array(self._constants[name]) for name in node.input[1:])
+            low, high = (tensor_values(self._constants[name]) for name in node.input[1:])
             steps = [_Step(np.maximum, low, dtype), _Step(np.minimum, high, dtype)]
-        elif node.op_type == "Cast" and attributes["to"] in (_FLOAT, _DOUBLE):
+        elif node.op_type == "Cast" and attributes["to"] in (FLOAT, DOUBLE):
             steps = [_Step(np.add, zero, _ARITHMETIC_TYPES[attributes["to"]])]
-        elif node.op_type == "CastLike" and self._type_of(node.input[1]) in (_FLOAT, _DOUBLE):
+        elif node.op_type == "CastLike" and self._type_of(node.input[1]) in (FLOAT, DOUBLE):
             steps = [_Step(np.add, zero, _ARITHMETIC_TYPES[self._type_of(node.input[1])])]
         elif node.op_type == "Scaler":
             steps = [
@@ -183,9 +156,7 @@ class Graph:
                 _Step(np.add, zero, np.float32),
             ]
         elif node.op_type in _ARITHMETIC and constant:
-            operand = self._array(self._constants[node.input[1]])
-            if operand.dtype.kind != "f":
-                raise _unsupported(node, "on integers before")
+            operand = tensor_values(self._constants[node.input[1]])
             steps = [_Step(_ARITHMETIC[node.op_type], operand, dtype)]
         else:
             raise _unsupported(node, "before")
@@ -242,7 +213,7 @@ def _column(name: str, joiner: Any, makers: dict[str, Any]) -> str:
     if name not in makers:
         return name
     node = makers[name]
-    to_float = node.op_type == "Cast" and [a.i for a in node.attribute] in ([_FLOAT], [_DOUBLE])
+    to_float = node.op_type == "Cast" and [a.i for a in node.attribute] in ([FLOAT], [DOUBLE])
     if not to_float or joiner.op_type != _VECTORIZER:
         raise _unsupported(node, "on some columns before")
     return str(node.input[0])

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
-from rdata.parser import RData, RObject
+from rdata.parser import DEFAULT_ALTREP_MAP, RData, RObject
 from rdata.parser._parser import Parser
 
 from flashforest import limits
@@ -38,6 +38,11 @@ def parse(path: Path) -> RData:
     finally:
         sys.setrecursionlimit(limit)
         threading.stack_size(stack)
+
+
+def expand(name: str, state: RObject) -> tuple[Any, Any]:
+    """The type and the value that a compact form of the class `name` stands for."""
+    return DEFAULT_ALTREP_MAP[name.encode()](state)
 
 
 def _parse(path: Path) -> RData:

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flashforest import limits
-from flashforest.errors import FlashforestError, import_extra
+from flashforest.errors import FlashforestError
+from flashforest.readers.parser_import import parser_only
 
 _NUMBERS = ("LGL", "INT", "REAL")
 _LATIN1, _UTF8 = 1 << 2, 1 << 3
@@ -20,8 +21,8 @@ _LATIN1, _UTF8 = 1 << 2, 1 << 3
 
 def read_rds(path: Path) -> RValue:
     """The one object that `saveRDS` wrote."""
-    import_extra("rdata", "r", "reading an .rds file")
-    from flashforest.readers.rds_parser import parse
+    with parser_only("rdata", "r", "reading an .rds file"):
+        from flashforest.readers.rds_parser import parse
 
     parsed = parse(path)
     return RValue(parsed.object, parsed.extra.encoding or "utf-8")
@@ -105,7 +106,7 @@ class RValue:
         return "NA" if characters.value is None else str(characters.value.decode(encoding))
 
     def _expanded(self, node: Any) -> Any:
-        from rdata.parser import DEFAULT_ALTREP_MAP
+        from flashforest.readers.rds_parser import expand
 
         description, state, attributes = node.value
         name = self._view(description.value[0]).symbol or ""
@@ -114,5 +115,5 @@ class RValue:
         elif not 0 <= state.value[0] <= limits.MAX_FEATURES:
             # In a forest, only numbers that stand in for names are a plain sequence.
             raise FlashforestError(f"it claims a sequence of {state.value[0]:,.0f} numbers")
-        info, value = DEFAULT_ALTREP_MAP[name.encode()](state)
+        info, value = expand(name, state)
         return replace(node, info=info, value=value, attributes=attributes)

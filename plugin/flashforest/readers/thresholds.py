@@ -108,8 +108,9 @@ def _rounded_down(limits: NDArray[np.float64]) -> NDArray[np.float32]:
 
 
 def _whole_floor(limits: NDArray[np.float64]) -> NDArray[np.int64]:
-    inside: NDArray[np.float64] = np.fmin(np.fmax(limits, WHOLE_LOWEST), WHOLE_HIGHEST)
-    return np.floor(inside).astype(np.int64)
+    inside = np.fmin(np.fmax(limits, WHOLE_LOWEST), WHOLE_HIGHEST)
+    whole: NDArray[np.int64] = np.floor(inside).astype(np.int64)
+    return whole
 
 
 def _float32_cuts(limits: NDArray[np.float64]) -> Cuts:
