@@ -109,6 +109,18 @@ def test_check_fails_on_a_broken_budget_or_too_small_a_board(tmp_path):
     assert cli.succeed(*options) == result.out
 
 
+def test_a_forest_far_too_large_is_sized_from_a_sample(tmp_path, monkeypatch):
+    monkeypatch.setattr("flashforest.layouts.LAYOUTS", ("paper",))
+    monkeypatch.setattr("flashforest.remedies._SAMPLE_NODES", 100)
+    forest = regressor(trees=40, leaves=50)
+    manifest = write_manifest(tmp_path, door={"source": forest, "layout": "paper"})
+    options = ("--board", "samd21", "--flash-size", "4KiB", "--html", tmp_path / "page.html")
+    cell = report(manifest, *options)["door"]["samd21", "paper"]
+    assert cell["status"] == "does not fit" and "extrapolated" in cell["notes"][0]
+    nodes = sum(tree.get_n_leaves() - 1 for tree in forest.estimators_)
+    assert cell["flash"] == pytest.approx(16 * nodes, rel=0.1)
+
+
 def test_without_a_compiler_it_gives_estimates_and_says_so(tmp_path):
     manifest = write_manifest(tmp_path, door={"source": regressor()})
     (tmp_path / "mine.yml").write_text("based_on: samd21\ntoolchain: absent-\n")

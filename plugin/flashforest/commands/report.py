@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         metavar="N",
         help="how many rows of data, and how many probes, to model the cycles over "
-        "(default: 50 for 100 trees, fewer for more)",
+        "(default: 50, or fewer for more than 100 trees)",
     )
     parser.add_argument(
         "--jobs",

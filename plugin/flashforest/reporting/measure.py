@@ -24,12 +24,13 @@ from flashforest.generation import write_folder
 from flashforest.layouts.contract import Request
 from flashforest.probes import rows_reaching
 from flashforest.project import Model
+from flashforest.remedies import Search
 from flashforest.reporting.figures import FORMAT, Cell, FlashLatency, Latency, ModelReport, Report
 
 #: A model estimated at this many times its board's flash is not worth compiling.
 _HOPELESS = 2
 #: Tracing takes time in step with rows times trees, so that product has a default.
-_TREE_WALKS, _FEWEST_ROWS, _MOST_ROWS = 5000, 10, 200
+_TREE_WALKS, _FEWEST_ROWS, _MOST_ROWS = 5000, 10, 50
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,11 @@ def _model_report(model: Model, sample: _Sample, cells: list[Cell]) -> ModelRepo
 def _cell(request: Request, layout: str, compiler: Compiler | str, sample: _Sample) -> Cell:
     board = request.board
     cell = Cell(board.name, layout)
+    if need := Search(request, layout, _board_flash(request), None).hopeless_need():
+        cell.flash, cell.flash_by_kind = need.flash, {"forest": need.flash}
+        cell.notes.append("flash is extrapolated from a sample of the trees")
+        _check_limits(cell, request)
+        return cell
     with tempfile.TemporaryDirectory(prefix="flashforest-") as folder:
         work = Path(folder)
         try:
@@ -128,7 +134,7 @@ def _cell(request: Request, layout: str, compiler: Compiler | str, sample: _Samp
         image = None
         if isinstance(compiler, str):
             cell.notes.append(f"estimates only: {compiler}")
-        elif cell.flash <= _HOPELESS * (board.flash_size or cell.flash):
+        elif cell.flash <= _HOPELESS * (_board_flash(request) or cell.flash):
             image = _link(cell, request, compiler, work)
         _check_limits(cell, request)
         if image and cell.status != "does not fit":
@@ -151,18 +157,22 @@ def _link(cell: Cell, request: Request, compiler: Compiler, work: Path) -> Image
     return image
 
 
+def _board_flash(request: Request) -> int | None:
+    """A section of the user's may lie in another chip."""
+    return None if request.placement.section else request.board.flash_size
+
+
 def _check_limits(cell: Cell, request: Request) -> None:
     board = request.board
-    assert cell.flash is not None and cell.stack is not None and cell.ram is not None
+    assert cell.flash is not None
+    stack, ram = cell.stack or 0, cell.ram or 0
     if board.flash_size:
         cell.flash_share = cell.flash / board.flash_size
-    # A section of the user's may lie in another chip.
-    board_flash = None if request.placement.section else board.flash_size
     for status, memory, used, size, owner in (
         ("over budget", "flash", cell.flash, request.flash_budget, "budget"),
-        ("over budget", "stack", cell.stack, request.stack_budget, "budget"),
-        ("does not fit", "flash", cell.flash, board_flash, "board"),
-        ("does not fit", "RAM", cell.ram + cell.stack, board.ram_size, "board"),
+        ("over budget", "stack", stack, request.stack_budget, "budget"),
+        ("does not fit", "flash", cell.flash, _board_flash(request), "board"),
+        ("does not fit", "RAM", ram + stack, board.ram_size, "board"),
     ):
         if size is not None and used > size:
             cell.status = status
