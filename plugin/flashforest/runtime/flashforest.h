@@ -45,13 +45,6 @@ FLASHFOREST_INLINE uint32_t flashforest_three_bytes(const uint8_t *at)
 #endif
 }
 
-/* One step of a binary search. */
-#define FLASHFOREST_SEARCH_STEP(found, half, key) \
-    if ((found)[(half) - 1] < (key)) {            \
-        (found) += (half);                        \
-    }                                             \
-    FLASHFOREST_OPAQUE(found)
-
 typedef union {
     float value;
     uint32_t bits;

@@ -13,10 +13,12 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from flashforest.input_type import InputType
 from flashforest.layouts.code.plan import Plan
 from flashforest.layouts.code.steps import Jump, Label, Source, Step, Value
+from flashforest.layouts.contract import Request
 
+#: The reach of a branch that has no limit.
+ANYWHERE = 2**31
 # A literal must lie within 1020 bytes after its load.
 _POOL_DUE, _POOL_FORCED = 640, 940
 
@@ -55,6 +57,8 @@ class InstructionSet(ABC):
     name: ClassVar[str]
     #: The preprocessor test under which this assembly is used, rather than its twin in C.
     condition: ClassVar[str]
+    #: What the assembler is told first.
+    directives: ClassVar[tuple[str, ...]]
     #: How many ranks one compare instruction can tell apart.
     window: ClassVar[int]
     #: The best ways to add a number by instructions that each hold a signed part of it.
@@ -62,11 +66,14 @@ class InstructionSet(ABC):
     #: The cycles that a byte is worth, and the share of its size that a model spends on speed.
     byte_price: ClassVar[float] = 1 / 128
     spare_share: ClassVar[float] = 0.28
+    #: The cycles for one step of a binary search.
+    search_cycles: ClassVar[int] = 4
     #: The usual bytes for a test of a rank, for a test of a float, and for adding to a total.
     sizes: ClassVar[tuple[int, int, int]]
 
-    def __init__(self, plan: Plan, input_type: InputType) -> None:
-        self.plan, self.input, self.totals = plan, input_type, plan.digits.values
+    def __init__(self, plan: Plan, request: Request) -> None:
+        self.plan, self.totals = plan, plan.digits.values
+        self.input, self.board = request.input, request.board
         self.registers: dict[Value, str] = {}
         self.stack = 0
 
@@ -121,13 +128,25 @@ def assembled(printer: InstructionSet) -> Assembly:
         elif not (isinstance(step, Jump) and _is_label(following, step.target)):
             items += printer.printed(step)
     items += printer.closing()
-    items = _with_pools(items, printer)
+    items = _with_pools(_aligned(items), printer)
     lines = _reaching(items)
     return Assembly(items, lines, sum(line.size for line in lines if isinstance(line, Line)))
 
 
 def _is_label(step: Step, name: str) -> bool:
     return isinstance(step, Label) and step.name == name
+
+
+def _aligned(items: list[Item]) -> list[Item]:
+    """A jump to a long instruction costs a cycle more if it straddles two words."""
+    placed = items[:1]
+    for before, item, after in zip(items, items[1:], [*items[2:], None], strict=False):
+        if isinstance(item, Label) and item.busy and isinstance(after, Line) and after.size == 4:
+            before = before.forms[0][1] if isinstance(before, Leap) else before
+            if isinstance(before, Line) and before.ends:
+                placed.append(Line(".balign 4", 2))
+        placed.append(item)
+    return placed
 
 
 def _with_pools(items: list[Item], printer: InstructionSet) -> list[Item]:

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from flashforest.input_type import InputType
 from flashforest.layouts.code.steps import Branch, Source, Value
-from flashforest.rewrites.fixed_point import Floats
 from flashforest.rewrites.graph import Graph
 
 
@@ -21,6 +18,10 @@ class Ranking:
     #: Its first word in the block, and what each of its words subtracts from the rank.
     word: int
     offsets: range
+
+    @property
+    def step_count(self) -> int:
+        return len(self.keys).bit_length()
 
     @property
     def halves(self) -> list[int]:
@@ -65,26 +66,3 @@ class Operands:
             return Branch(value, key, True, right, target)
         # The floats at or below a negative threshold are those whose unsigned bits are not below.
         return Branch(value, (key ^ 0x7FFFFFFF) - 1, False, not right, target)
-
-
-def features_to_rank(
-    graph: Graph, input_type: InputType, window: int, visits: Floats, byte_price: float
-) -> list[int]:
-    """Those whose search costs less, in cycles and priced bytes, than it saves at their tests."""
-    tests = np.bincount(graph.feature, minlength=len(graph.keys))
-    uses = np.bincount(graph.feature, visits, len(graph.keys))
-    cycles_saved, bytes_saved = (2, 6) if input_type.dtype.itemsize == 4 else (1, 4)
-    chosen = []
-    for feature in graph.used_features:
-        keys = graph.keys[feature]
-        if not input_type.is_float and np.abs(keys).max() < window:
-            continue
-        steps, words = len(keys).bit_length(), -(-len(keys) // window)
-        cost = (
-            5 * steps
-            + 7 * words
-            + byte_price * (input_type.dtype.itemsize * len(keys) + 10 * steps + 24)
-        )
-        if cost < uses[feature] * cycles_saved + byte_price * tests[feature] * bytes_saved:
-            chosen.append(feature)
-    return chosen

@@ -22,6 +22,7 @@ from flashforest.rewrites.blocks import Block, Fork, Gate, Tally, Verdict
 
 # What a register saves in bytes at one use, counted as this many uses a row.
 _SIZE_WORTH = 1 / 128
+_BUSY_SHARE = 1 / 100
 
 
 class Plan:
@@ -51,28 +52,29 @@ class Plan:
             if block not in unwritten:
                 continue
             unwritten.remove(block)
-            steps.append(Label(self._names[block]))
+            busy = sum(block.flow) > _BUSY_SHARE
+            steps.append(Label(self._names[block], busy))
             following = list(block.after)
             if isinstance(block, Fork):
                 right = _runs_on_right(block, unwritten)
                 following = following if right else following[::-1]
                 branch = self.operands.branch(*block.test, not right, self._names[following[0]])
-                steps.append(branch)
+                steps.append(branch._replace(busy=busy))
                 self.uses[branch.value] += sum(block.flow) + _SIZE_WORTH
             else:
                 steps += self._work(block, exits)
             if following and following[-1] not in unwritten:
                 steps.append(Jump(self._names[following[-1]]))
             waiting += following
-        # A stage has its own way out, which a short branch can reach.
+        # A stage has its own ways out, which a short branch can reach.
         return steps + [step for name, last in exits.items() for step in (Label(name), last)]
 
     def _work(self, block: Block, exits: dict[str, Step]) -> list[Step]:
         route, digits = self.route, self.digits
 
-        def leaving(name: str, step: Step) -> str:
-            exits[f"{name}{block.stage}"] = step
-            return f"{name}{block.stage}"
+        def leaving(place: int) -> str:
+            exits[name := f"class{place}_{block.stage}"] = Answer(place)
+            return name
 
         if isinstance(block, Verdict):
             return [Answer(block.place)]
@@ -83,15 +85,14 @@ class Plan:
                 self.uses[add.total] += 2 * (block.flow[0] + _SIZE_WORTH)
             looks = any(done + 1 in route.stops.looks for done in range(block.stage, block.done))
             if adds and looks:
-                adds[-1] = adds[-1]._replace(won=leaving("won", Finish()))
+                adds[-1] = adds[-1]._replace(won=leaving(adds[-1].total.place))
             return [*adds]
         steps: list[Step] = []
         if block.stage == 0:
             start = dict(digits.split(digits.start.tolist()))
             steps += [Set(total, start.get(total, 0)) for total in digits.values]
         for limit, above in route.stops.checks.get(block.stage, []):
-            target = leaving("second" if above else "first", Answer(int(above)))
-            steps.append(Branch(digits.values[-1], limit, True, above, target))
+            steps.append(Branch(digits.values[-1], limit, True, above, leaving(int(above))))
         return steps if block.after else [*steps, Finish()]
 
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from flashforest.input_type import InputType
-from flashforest.layouts.code.assembly import Forms, InstructionSet, Item, Leap, Line
+from flashforest.layouts.code.assembly import ANYWHERE, Forms, InstructionSet, Item, Leap, Line
 from flashforest.layouts.code.plan import Plan
 from flashforest.layouts.code.steps import (
     Add,
@@ -17,17 +16,18 @@ from flashforest.layouts.code.steps import (
     Step,
     Value,
 )
+from flashforest.layouts.contract import Request
 
 _POINTERS = ("a0", "a1", "a2")
 _SCRATCH, _CONSTANT = "a3", "a4"
 _FREE = ["a5", "a6", "a7", *(f"t{n}" for n in range(7)), *(f"s{n}" for n in range(1, 12))]
 _OPPOSITE = {"blt": "bge", "bge": "blt", "bltu": "bgeu", "bgeu": "bltu"}
-_JUMP_REACH, _ANYWHERE = 2**20 - 16, 2**31
+_JUMP_REACH = 2**20 - 16
 _FAR = f"1: auipc {_CONSTANT}, %pcrel_hi({{}}); jalr zero, %pcrel_lo(1b)({_CONSTANT})"
 _JUMPS = [
     (2040, Line("j {}", 2, ends=True)),
     (_JUMP_REACH, Line("j {}", 4, ends=True)),
-    (_ANYWHERE, Line(_FAR, 8, ends=True)),
+    (ANYWHERE, Line(_FAR, 8, ends=True)),
 ]
 
 
@@ -37,12 +37,13 @@ class RV32(InstructionSet):
         " && !defined(__riscv_abi_rve)"
     )
     name = "rv32"
+    directives = (".option norelax",)
     window = 2048
     digit_widths = ((12,), (12, 6), (12, 12), (12, 12, 6))
     sizes = (7, 12, 4)
 
-    def __init__(self, plan: Plan, input_type: InputType) -> None:
-        super().__init__(plan, input_type)
+    def __init__(self, plan: Plan, request: Request) -> None:
+        super().__init__(plan, request)
         self.registers = dict(zip(self.held(len(_FREE)), _FREE, strict=False))
         self.saved = [name for name in self.registers.values() if name.startswith("s")]
         self.stack = -(-len(self.saved) // 4) * 16
@@ -139,5 +140,5 @@ def _branches(name: str, first: str, second: str) -> Forms:
     return [
         (4088, Line(f"{name} {first}, {second}, {{}}", 4)),
         (_JUMP_REACH, Line(f"{skip}; j {{}}; 3:", 8)),
-        (_ANYWHERE, Line(f"{skip}; {_FAR}; 3:", 12)),
+        (ANYWHERE, Line(f"{skip}; {_FAR}; 3:", 12)),
     ]

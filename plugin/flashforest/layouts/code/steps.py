@@ -25,6 +25,8 @@ class Value(NamedTuple):
 
 class Label(NamedTuple):
     name: str
+    #: Whether it is reached so often that a few more bytes are worth a cycle.
+    busy: bool = False
 
 
 class Branch(NamedTuple):
@@ -35,6 +37,7 @@ class Branch(NamedTuple):
     signed: bool
     above: bool
     target: str
+    busy: bool = False
 
 
 class Jump(NamedTuple):

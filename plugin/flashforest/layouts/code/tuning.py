@@ -8,11 +8,12 @@ import numpy as np
 
 from flashforest.layouts.code.assembly import InstructionSet
 from flashforest.layouts.code.digits import Digits
-from flashforest.layouts.code.operands import Operands, features_to_rank
+from flashforest.layouts.code.operands import Operands
 from flashforest.layouts.code.plan import Plan
 from flashforest.layouts.code.route import Route
 from flashforest.layouts.code.rv32 import RV32
-from flashforest.layouts.code.thumb import Thumb1, Thumb2
+from flashforest.layouts.code.thumb1 import Thumb1
+from flashforest.layouts.code.thumb2 import Thumb2
 from flashforest.layouts.code.walk import Walk
 from flashforest.layouts.job import Job
 from flashforest.rewrites.boxes import Paths
@@ -75,7 +76,10 @@ class Tuner:
 
     def _plain(self, route: Route) -> Walk:
         """The walk with nothing spent on speed. It settles which features are ranked."""
-        room, stack = self.job.room or math.inf, self.job.request.stack_budget or math.inf
+        request = self.job.request
+        # Without a budget, speed is given up only as the board comes near to being full.
+        room = (self.job.room or math.inf) * (1 if request.flash_budget else 1.5)
+        stack = request.stack_budget or math.inf
         tried: list[Walk] = []
         # Ranks take a word of stack each, but a float that has none needs two for its NaN.
         for price in (self.kind.byte_price, _DEAR_BYTE_PRICE):
@@ -116,12 +120,25 @@ class Tuner:
         return Operands(job.graph, job.request.input, ranked, self.kind.window, first_word)
 
     def _ranked(self, byte_price: float) -> list[int]:
+        """The features whose search costs less, in cycles and priced bytes, than it saves."""
         graph, rows, input_type = self.job.graph, self.paths.sample, self.job.request.input
         roots = np.tile(graph.roots, (len(rows.weight), 1))
-        flow = walk(graph, rows.ranks, rows.weight, roots)[2] / rows.weight.sum()
+        flow = walk(graph, rows.ranks, rows.weight, roots)[2]
+        visits = np.bincount(graph.feature, flow[::2] + flow[1::2], len(graph.keys))
         # Many tests will be known, and a class is often settled early.
-        visits = (flow[::2] + flow[1::2]) * (0.25 if self.job.classifies else 0.6)
-        return features_to_rank(graph, input_type, self.kind.window, visits, byte_price)
+        visits = visits * (0.25 if self.job.classifies else 0.6) / rows.weight.sum()
+        tests, element = np.bincount(graph.feature), input_type.dtype.itemsize
+        cycles_saved, bytes_saved = (2, 6) if element == 4 else (1, 4)
+        chosen = []
+        for feature in graph.used_features:
+            keys, window = graph.keys[feature], self.kind.window
+            steps, words = len(keys).bit_length(), -(-len(keys) // window)
+            cycles = visits[feature] * cycles_saved - self.kind.search_cycles * (steps + 2 * words)
+            size = tests[feature] * bytes_saved - element * len(keys) - 10 * steps - 24
+            small = not input_type.is_float and np.abs(keys).max() < window
+            if cycles + byte_price * size > 0 and not small:
+                chosen.append(feature)
+        return chosen
 
     def _costs(self) -> Costs:
         graph, (rank_test, direct_test, add) = self.job.graph, self.kind.sizes

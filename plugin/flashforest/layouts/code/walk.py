@@ -25,7 +25,7 @@ class Walk:
         self.portable = job.request.board.instruction_set != kind.name
         self.total_bits = max(32, job.sums.bits)
         self.decides = job.classifies and function == "predict"
-        self.printer = kind(plan, job.request.input)
+        self.printer = kind(plan, job.request)
 
     @cached_property
     def assembly(self) -> Assembly:
@@ -65,7 +65,7 @@ class Walk:
         copies += 32 * bool(self.copies)
         joined = self.total_bits // 8 * sums.count * (len(self.digits.shifts) > 1)
         walk = self.printer.stack + 64 * self.portable
-        return 4 * self.operands.words + joined + 40 + max(copies + walk, self.job.result_stack)
+        return 4 * self.operands.words + joined + 56 + max(copies + walk, self.job.result_stack)
 
     def files(self) -> dict[str, str]:
         stem = f"{self.job.name}-{self.function}"

@@ -1,0 +1,72 @@
+"""Thumb-2, as on the Cortex-M3 and later: Thumb-1 with longer constants and branches."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from flashforest.layouts.code.assembly import ANYWHERE, Forms, InstructionSet, Item, Line
+from flashforest.layouts.code.thumb1 import OPPOSITE, Thumb1
+from flashforest.layouts.code.thumb_registers import LOW
+
+
+class Thumb2(Thumb1):
+    name = "thumb2"
+    condition = "defined(__thumb2__) && defined(__ARM_ARCH_ISA_THUMB) && __ARM_ARCH_ISA_THUMB >= 2"
+    digit_widths = ((9,), (9, 9), (13, 9), (13, 13))
+    sizes = (6, 12, 4)
+    search_cycles = InstructionSet.search_cycles
+    byte_price, spare_share = InstructionSet.byte_price, InstructionSet.spare_share
+    short_constants = 65536
+
+    def _quicker(self, constant: list[Item]) -> list[Item]:
+        # On an M33 two moves take no longer than a literal, and they miss the cache less.
+        match constant:
+            case [Line(literal=int(bits))] if self.board.core == "cortex-m33":
+                low = self._set(self.constant, bits & 0xFFFF)
+                return [*low, Line(f"movt {self.constant}, #{bits >> 16 & 0xFFFF}", 4)]
+        return constant
+
+    def _set(self, register: str, number: int) -> list[Item]:
+        if not (0 <= number < 256 and register in LOW):
+            for name, operand in (("mov.w", number), ("mvn", ~number)):
+                if _is_immediate(operand):
+                    return [Line(f"{name} {register}, #{operand & 0xFFFFFFFF}", 4)]
+            if 0 <= number < self.short_constants:
+                return [Line(f"movw {register}, #{number}", 4)]
+        return super()._set(register, number)
+
+    def _compare(self, register: str, limit: int) -> list[Item]:
+        if not (0 <= limit < 256 and register in LOW):
+            for name, operand in (("cmp.w", limit), ("cmn.w", -limit)):
+                if _is_immediate(operand):
+                    return [Line(f"{name} {register}, #{operand & 0xFFFFFFFF}", 4)]
+        return super()._compare(register, limit)
+
+    def _add(self, register: str, amount: int, flags: bool) -> list[Item]:
+        name, size = "add" if amount >= 0 else "sub", abs(amount)
+        if size < 256 and register in LOW:
+            return super()._add(register, amount, flags)
+        if _is_immediate(size):
+            return [Line(f"{name}{'s' * flags}.w {register}, {register}, #{size}", 4)]
+        if size < 4096 and not flags:
+            return [Line(f"{name}w {register}, {register}, #{size}", 4)]
+        for upper in (amount & ~4095, -(-amount & ~4095)):
+            if 0 < abs(upper) < 2**31 and _is_immediate(abs(upper)) and size >= 4096:
+                lower = self._add(register, amount - upper, flags=False)
+                return [*lower, *self._add(register, upper, flags)]
+        return super()._add(register, amount, flags)
+
+    @staticmethod
+    @cache
+    def _forms(condition: str = "") -> Forms:
+        jump = f"b{condition} {{}}"
+        if not condition:
+            return [(2040, Line(jump, 2, ends=True)), (ANYWHERE, Line(jump, 4, ends=True))]
+        far = Line(f"b{OPPOSITE[condition]} 1f; b.w {{}}; 1:", 6)
+        return [(250, Line(jump, 2)), (2**20 - 8, Line(jump, 4)), (ANYWHERE, far)]
+
+
+def _is_immediate(number: int) -> bool:
+    """Whether its 32 bits are one byte, shifted. Thumb-2's repeated bytes are too rare to use."""
+    bits = number & 0xFFFFFFFF
+    return bits == 0 or bits // (bits & -bits) < 256
