@@ -1,4 +1,4 @@
-"""The bytes of nodes and leaves, in fields as narrow as the model allows. See docs/design.md."""
+"""The bytes of nodes and leaves, in fields as narrow as the model allows. See docs/layouts.md."""
 
 from __future__ import annotations
 
