@@ -51,6 +51,12 @@ def install_extra(python: Path, extra: str) -> None:
     with _alone_in(folder):
         print(f"flashforest: adding the extra '{extra}' to {folder}", flush=True)
         _install(python, f"{PLUGIN.parent}[{extra}]")
+        (folder / f"extra-{extra}").touch()
+
+
+def has_extra(python: Path, extra: str) -> bool:
+    """Whether `install_extra` has added it."""
+    return (python.parent.parent / f"extra-{extra}").exists()
 
 
 def _candidates() -> Iterator[Path]:

@@ -74,6 +74,11 @@ def _run_with(python: Path, home: Path, words: list[str]) -> int:
     command = [str(python), "-E", "-X", "utf8", str(LAUNCHER), "--here", *words]
     if not is_private:
         return subprocess.call(command)
+
+    from interpreters import has_extra, install_extra
+
+    if words[:1] == ["report"] and not has_extra(python, "report"):
+        install_extra(python, "report")  # Without it, report would only leave out the cycles.
     installed = set()
     while True:
         done = subprocess.run(command, stderr=subprocess.PIPE)
@@ -81,9 +86,6 @@ def _run_with(python: Path, home: Path, words: list[str]) -> int:
         if done.returncode == 0 or wanted is None or wanted[1] in installed:
             sys.stderr.buffer.write(done.stderr)
             return done.returncode
-
-        from interpreters import install_extra
-
         install_extra(python, wanted[1].decode())
         installed.add(wanted[1])
 

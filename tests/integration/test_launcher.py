@@ -11,12 +11,15 @@ from integration.projects import ROOT, attempt, failed, run, succeeded, write_fi
 
 COMMAND_LINE = """
 import sys
+from importlib.util import find_spec
 from flashforest.errors import FlashforestError, import_extra
 def main(words):
     import needed
     try:
         if words == ["extra"]:
             import_extra("optional", "more", "this")
+        if words == ["report"]:
+            print("with cycles" if find_spec("emulator") else "without cycles")
     except FlashforestError as error:
         sys.exit(f"flashforest: {error}")
     print("ran in", sys.prefix)
@@ -58,9 +61,12 @@ def library(tmp_path):
     wheels = folder / "wheels"
     wheels.mkdir()
     write_wheel(wheels, "optional")
-    write_wheel(
-        wheels, "flashforest", "Provides-Extra: more\nRequires-Dist: optional; extra=='more'\n"
+    write_wheel(wheels, "emulator")
+    extras = "".join(
+        f"Provides-Extra: {extra}\nRequires-Dist: {package}; extra=='{extra}'\n"
+        for extra, package in (("more", "optional"), ("report", "emulator"))
     )
+    write_wheel(wheels, "flashforest", extras)
     return folder
 
 
@@ -85,6 +91,8 @@ def test_one_private_environment_is_made_and_gains_extras_when_they_are_needed(l
     remember = f"--remember={library / 'build' / 'python.txt'}"
     assert "adding the extra 'more'" in succeeded(launch(library, remember, "extra"))
     assert succeeded(launch(library, remember, "extra")).startswith("ran in")
+    assert "with cycles" in succeeded(launch(library, remember, "report"))
+    assert succeeded(launch(library, remember, "report")).startswith("with cycles")
 
 
 def test_a_named_python_is_never_installed_into(library):
