@@ -52,7 +52,7 @@ class Compiler:
         """Compile one source into `work`, with `include` on the header path."""
         command = self.assemble_command if source.suffix == ".S" else self.compile_command
         output = (work / f"{source.name}.o").absolute()
-        headers = ("-iquote", include.absolute(), "-iquote", FIRMWARE)
+        headers = ("-iquote", str(include.absolute()), "-iquote", str(FIRMWARE))
         _run(
             [*command, *headers, "-c", source.absolute()],
             output,
