@@ -208,6 +208,7 @@ def test_what_cannot_be_exact_is_refused_by_name(make, words):
     ("place", "value", "words"),
     [
         ("version/0", 4, "XGBoost 4."),
+        ("learner/gradient_booster/name", "two\nlines\x1b", "booster=two?lines? is not"),
         ("learner/learner_model_param/num_class", "1000000000", "the limit is"),
         ("learner/learner_model_param/num_feature", "1000000000", "the limit is"),
         ("learner/gradient_booster/model/gbtree_model_param/num_trees", "99999999", "num_trees"),

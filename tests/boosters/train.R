@@ -42,6 +42,7 @@ keep("combined", combine(forest(x, value), randomForest(x, value, ntree = 3)))
 keep("in a function", (function(unused, bytes = as.raw(1:3)) {
   helper <- compiler::cmpfun(function(v) for (i in v) print(i))
   force(bytes)
+  packaged <- list(stats::sd, as.environment("package:stats"), stats::var)
   forest(value ~ ., cbind(x, value))
 })(stop("never evaluated")))
 

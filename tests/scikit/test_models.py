@@ -27,6 +27,7 @@ FEW = {"n_estimators": 4, "max_depth": 4, "random_state": 0}
 ROUNDS = {"max_iter": 4, "min_samples_leaf": 5, "random_state": 0}
 QUIET = {**FEW, "n_jobs": 1, "verbosity": 0}
 LIGHT = {**QUIET, "verbosity": -1}
+CLIP = {"clip": True} if "clip" in p.MaxAbsScaler().get_params() else {}
 
 #: The estimator, its target, and whether it is trained with NaN.
 MODELS = {
@@ -107,7 +108,7 @@ MODELS = {
             "standard": [p.StandardScaler()],
             "uncentred": [p.StandardScaler(with_mean=False), p.RobustScaler(with_scaling=False)],
             "minmax": [p.MinMaxScaler((-2, 5))],
-            "clipped": [p.MinMaxScaler(clip=True), p.MaxAbsScaler(clip=True)],
+            "clipped": [p.MinMaxScaler(clip=True), p.MaxAbsScaler(**CLIP)],
             "nested": ["passthrough", make_pipeline(p.RobustScaler(), p.MaxAbsScaler())],
         }.items()
     },

@@ -1,50 +1,60 @@
-"""Writes the plain data of a saved R list again, without any call or promise that R could run."""
+"""Writes the plain data of a saved R list again, without any call or promise that R could run.
+
+rdata has a writer only from version 1.0, which needs Python 3.11.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import replace
-from typing import Any
+import struct
+from collections.abc import Collection, Mapping
 
-from rdata.conversion import convert_python_to_r_data, convert_python_to_r_object
-from rdata.conversion.to_r import build_r_char, build_r_list, build_r_object
-from rdata.parser import RObject, RObjectType
-from rdata.unparser import unparse_data
+import numpy as np
 
 from flashforest.readers.rds_values import RValue
 
 _ATTRIBUTES = ("names", "dim", "dimnames")
+_TYPES = {"LGL": 10, "INT": 13, "REAL": 14, "STR": 16, "VEC": 19}
+_SYMBOL, _TAGGED_PAIR, _UTF8_TEXT, _NULL = 1, 2 | 1 << 10, 9 | 1 << 15, 254
+_HAS_ATTRIBUTES = 1 << 9
+_WHOLE_NA = -(2**31)
+# The format's version, the R that wrote it, and the oldest R that reads it.
+_VERSIONS = (2, 0x040000, 0x020300)
 
 
 def plain_copy(saved: RValue, names: Collection[str]) -> bytes:
     """An `.rds` file of a list that has only the entries `names` of `saved`."""
-    entries = [_plain(saved[name]) for name in names]
-    copy = _object("VEC", entries, {"names": _texts(names)})
-    return unparse_data(replace(convert_python_to_r_data(None), object=copy))
+    entries = b"".join(_plain(saved[name]) for name in names)
+    listed = _vector("STR", len(names), b"".join(map(_text, names)), {})
+    return b"X\n" + _words(*_VERSIONS) + _vector("VEC", len(names), entries, {"names": listed})
 
 
-def _plain(value: RValue) -> RObject:
-    content: Any
+def _plain(value: RValue) -> bytes:
+    if value.kind not in _TYPES:
+        return _words(_NULL)
     if value.kind == "VEC":
-        content = [_plain(item) for item in value.items]
+        content = b"".join(map(_plain, value.items))
     elif value.kind == "STR":
-        content = _texts(value.texts).value
-    elif value.kind in ("LGL", "INT", "REAL"):
-        content = value.node.value
+        content = b"".join(map(_text, value.texts))
+    elif value.kind == "REAL":
+        content = value.numbers.astype(">f8").tobytes()
     else:
-        return convert_python_to_r_object(None)
+        content = np.ma.filled(value.node.value.astype(np.int32), _WHOLE_NA).astype(">i4").tobytes()
     attributes = {name: _plain(each) for name, each in value.attributes() if name in _ATTRIBUTES}
-    return _object(value.kind, content, attributes)
+    return _vector(value.kind, len(value.node.value), content, attributes)
 
 
-def _texts(texts: Collection[str]) -> RObject:
-    return _object("STR", [build_r_char(text, encoding="utf-8") for text in texts], {})
+def _vector(kind: str, length: int, content: bytes, attributes: Mapping[str, bytes]) -> bytes:
+    if not attributes:
+        return _words(_TYPES[kind], length) + content
+    pairs = (_words(_TAGGED_PAIR, _SYMBOL) + _text(key) + each for key, each in attributes.items())
+    start = _words(_TYPES[kind] | _HAS_ATTRIBUTES, length)
+    return b"".join((start, content, *pairs, _words(_NULL)))
 
 
-def _object(kind: str, content: Any, attributes: dict[Any, RObject]) -> RObject:
-    pairs = [
-        (_object("SYM", build_r_char(name, encoding="utf-8"), {}), value)
-        for name, value in attributes.items()
-    ]
-    listed = build_r_list(pairs) if pairs else None
-    return build_r_object(RObjectType[kind], value=content, attributes=listed)
+def _text(text: str) -> bytes:
+    encoded = text.encode()
+    return _words(_UTF8_TEXT, len(encoded)) + encoded
+
+
+def _words(*numbers: int) -> bytes:
+    return struct.pack(f">{len(numbers)}i", *numbers)

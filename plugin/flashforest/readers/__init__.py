@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest
+from flashforest.readers.saved import printable
 from flashforest.readers.subclasses import check_methods, library_class
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ FORMATS = (
 #: By an estimator's package, the module with `from_estimator(estimator, transform) -> Forest`.
 ESTIMATOR_READERS = {"sklearn": ".sklearn", "xgboost": ".xgboost", "lightgbm": ".lightgbm"}
 
+_LONGEST_CAUSE = 1000
 _LFS_POINTER = b"version https://git-lfs"
 # What a parser, or code that trusts the shape of its result, raises on a damaged file.
 _DAMAGE = (
@@ -136,14 +138,15 @@ def blaming(path: Path, file_format: Format | None = None) -> Iterator[None]:
     except FlashforestError as error:
         if str(error).startswith(str(path)):
             raise
-        raise FlashforestError(f"{path}: {error}") from error
+        # It may quote the file, whose text could hold line ends or a terminal's escapes.
+        raise FlashforestError(f"{path}: {printable(str(error), _LONGEST_CAUSE)}") from error
     except MemoryError as error:
         raise FlashforestError(f"{path}: there is not enough memory to read it") from error
     except OSError as error:
         raise FlashforestError(f"{path}: cannot be read: {error.strerror or error}") from error
     except _DAMAGE as error:
         kind = file_format.title if file_format else "a known"
-        detail = " ".join(f"{type(error).__name__}: {error}".split())[:160]
+        detail = printable(" ".join(f"{type(error).__name__}: {error}".split()), 160)
         raise FlashforestError(
             f"{path}: the file is cut off, damaged or not in {kind} format ({detail})"
         ) from error

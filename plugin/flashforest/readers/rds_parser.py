@@ -11,17 +11,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
-from rdata.parser import DEFAULT_ALTREP_MAP, RData, RObject
-from rdata.parser._parser import Parser
+from rdata.parser import DEFAULT_ALTREP_MAP, RData, RObject, RObjectType
+from rdata.parser._parser import BYTECODE_SPECIAL_SET, Parser
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.readers.compressed import Content, open_content
 
+# R's numbers for types of object.
+_NULL, _LISTS, _PACKAGES = 254, (16, 19, 20), (248, 249)
 # A formula brings along the variables of the function that made it, and rdata lacks some of their
-# types. Each stand-in has the same layout: raw bytes as text, a package as a namespace, and the
-# base namespace or an unbound value as the global environment.
-_STAND_INS = {24: 9, 248: 249, 250: 253, 252: 253}
+# types. Each stand-in has the same layout: raw bytes as text, and the base namespace or an unbound
+# value as the global environment.
+_STAND_INS = {24: 9, 250: 253, 252: 253}
 # rdata recurses several times for each term of a formula.
 _RECURSION_LIMIT = 60_000
 _STACK_BYTES = 128 << 20
@@ -75,14 +77,14 @@ class _BoundedParser(Parser):
         super().__init__(expand_altrep=False)
         self._content = content
         self._objects_left = limits.MAX_R_OBJECTS
-        self._next_int: int | None = None
+        #: Numbers that were read to be checked, which rdata gets next.
+        self._unread: list[int] = []
 
     def parse_string(self, length: int) -> bytes:
         return self._content.read(length)
 
     def parse_int(self) -> int:
-        value, self._next_int = self._next_int, None
-        return int.from_bytes(self.parse_string(4), "big", signed=True) if value is None else value
+        return self._unread.pop(0) if self._unread else self._word()
 
     def _parse_array_values(self, dtype: DTypeLike, length: int) -> NDArray[Any]:
         stored = np.dtype(dtype).newbyteorder(">")
@@ -93,21 +95,35 @@ class _BoundedParser(Parser):
     ) -> RObject:
         self._expect_objects(1)
         self._objects_left -= 1
-        if info_int is None:
-            flags = self.parse_int()
-            kind = flags & 0xFF
-            self._next_int = flags - kind + _STAND_INS.get(kind, kind)
+        # Inside byte code, some types have no flags of their own.
+        if info_int is not None and RObjectType(info_int) in BYTECODE_SPECIAL_SET:
+            return super().parse_R_object(reference_list, bytecode_rep_list, info_int)
+        flags = self._word()
+        kind = flags & 0xFF
+        if kind in _PACKAGES:
+            return self._package(reference_list)
+        self._unread.append(flags - kind + _STAND_INS.get(kind, kind))
+        if kind in _LISTS:
+            self._unread.append(self._expect_objects(self._word()))
         return super().parse_R_object(reference_list, bytecode_rep_list, info_int)
 
-    def _parse_vector_value(self, reference_list: Any, bytecode_rep_list: Any = None) -> Any:
-        self._next_int = self._expect_objects(self.parse_int())
-        return super()._parse_vector_value(reference_list, bytecode_rep_list)
+    def _package(self, reference_list: Any) -> RObject:
+        """Skips the name of a package or namespace, and gives NULL in its place."""
+        self._word()
+        for _ in range(self._word()):
+            self.parse_R_object(reference_list)
+        self._unread.append(_NULL)
+        reference_list.append(null := super().parse_R_object(reference_list))
+        return null
 
     def _parse_bytecode(self, reference_list: Any, bytecode_rep_list: Any = None) -> Any:
         if bytecode_rep_list is None:
-            self._next_int = self._expect_objects(self.parse_int())
-            self._objects_left -= abs(self._next_int)
+            self._unread.append(shared := self._expect_objects(self._word()))
+            self._objects_left -= abs(shared)
         return super()._parse_bytecode(reference_list, bytecode_rep_list)
+
+    def _word(self) -> int:
+        return int.from_bytes(self._content.read(4), "big", signed=True)
 
     def _expect_objects(self, count: int) -> int:
         if count > self._objects_left:

@@ -63,9 +63,9 @@ class Saved:
         return FlashforestError(f"{self.name} is damaged: its {key} is missing or malformed")
 
 
-def printable(text: str) -> str:
-    """A name from a file, made fit for a one-line message."""
-    return "".join(each if each.isprintable() else "?" for each in text[:_LONGEST_NAME])
+def printable(text: str, longest: int = _LONGEST_NAME) -> str:
+    """Text from a file, made fit for a one-line message."""
+    return "".join(each if each.isprintable() else "?" for each in text[:longest])
 
 
 def plain_values(values: Any, what: str) -> list[Any]:

@@ -108,9 +108,7 @@ def _rounded_down(limits: NDArray[np.float64]) -> NDArray[np.float32]:
 
 
 def _whole_floor(limits: NDArray[np.float64]) -> NDArray[np.int64]:
-    inside = np.fmin(np.fmax(limits, WHOLE_LOWEST), WHOLE_HIGHEST)
-    whole: NDArray[np.int64] = np.floor(inside).astype(np.int64)
-    return whole
+    return np.floor(np.fmin(np.fmax(limits, WHOLE_LOWEST), WHOLE_HIGHEST)).astype(np.int64)
 
 
 def _float32_cuts(limits: NDArray[np.float64]) -> Cuts:
@@ -120,7 +118,7 @@ def _float32_cuts(limits: NDArray[np.float64]) -> Cuts:
 
 def _float64_cuts(features: NDArray[np.int64], limits: NDArray[np.float64]) -> Cuts:
     def keys(values: NDArray[np.float32]) -> NDArray[np.int64]:
-        return features << 32 | (values + np.float32(0)).view(np.uint32)
+        return np.asarray(features << 32 | (values + np.float32(0)).view(np.uint32))
 
     floor = _rounded_down(limits)
     own_thresholds = keys(floor)[floor == limits]
