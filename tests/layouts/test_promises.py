@@ -42,6 +42,16 @@ def test_a_stack_budget_picks_a_form_that_fits(layout, case, tmp_path):
     assert generated.stack <= budget
 
 
+@pytest.mark.parametrize(("ram_size", "in_ram"), [(2**20, True), (6000, False)])
+def test_predict_proba_of_code_is_left_in_flash_where_ram_is_short(ram_size, in_ram):
+    request, _ = request_and_rows("in RAM", "samd21")
+    files = generate(
+        "code", replace(request, board=replace(request.board, ram_size=ram_size))
+    ).files
+    assert ".section .data" in files["model-predict-walk.S"]
+    assert (".section .data" in files["model-predict_proba-walk.S"]) == in_ram
+
+
 @both_layouts
 def test_a_tolerance_shrinks_the_model(layout):
     request, _ = request_and_rows("regression with a tolerance", "samd51")

@@ -30,7 +30,7 @@ def generate(request: Request) -> Generated:
     walk = tuner.fitted()
     files = walk.files()
     for function in job.functions[1:]:
-        files |= tuner.second(function).files()
+        files |= tuner.second(function, walk.size).files()
     return Generated(
         files=files,
         flash=walk.flash,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from flashforest.layouts.code.rv32 import RV32
 from flashforest.layouts.code.thumb1 import Thumb1
 from flashforest.layouts.code.thumb2 import Thumb2
 from flashforest.layouts.code.walk import Walk
+from flashforest.layouts.contract import Placement
 from flashforest.layouts.job import Job
 from flashforest.rewrites.boxes import Paths
 from flashforest.rewrites.copies import Costs
@@ -70,9 +72,16 @@ class Tuner:
             allowance = min(2 * allowance, allowance * spare // spent * 15 // 16)
         return best
 
-    def second(self, function: str) -> Walk:
-        """The function that gives the numbers behind a class."""
-        return self._walk(function, self._route(decides=False), len(self.job.graph))
+    def second(self, function: str, taken: int) -> Walk:
+        """The function that gives the numbers behind a class, once `predict` has `taken` bytes."""
+        request = self.job.request
+        second = self._walk(function, self._route(decides=False), len(self.job.graph))
+        # The self-test calls both, and only `predict` is checked against the board's RAM.
+        if request.placement.in_ram and 2 * (taken + second.size) > (
+            request.board.ram_size or math.inf
+        ):
+            second.request = replace(request, placement=Placement())
+        return second
 
     def _plain(self, route: Route) -> Walk:
         """The walk with nothing spent on speed. It settles which features are ranked."""

@@ -21,6 +21,7 @@ _PORTABLE_GROWTH = 2
 class Walk:
     def __init__(self, job: Job, function: str, plan: Plan, kind: type[InstructionSet]) -> None:
         self.job, self.function, self.plan = job, function, plan
+        self.request = job.request
         self.operands, self.digits = plan.operands, plan.digits
         self.portable = job.request.board.instruction_set != kind.name
         self.total_bits = max(32, job.sums.bits)
