@@ -99,7 +99,6 @@ def test_a_signal_leaves_nothing_behind(name, data, tmp_path):
         command(data, out, "--jobs=2", "--trees=50"),
         stdout=subprocess.DEVNULL,
         stderr=terminal,
-        env={**os.environ, "TQDM_NCOLS": "80", "TQDM_NROWS": "24"},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         os.close(terminal)

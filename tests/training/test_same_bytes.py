@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from distributed import Client
 
+from flashforest.training import reordering
 from flashforest.training.settings import Recipe
 from support.training import SMALL_BUDGET, awkward_table, grown
 
@@ -107,3 +108,13 @@ def test_a_dask_cluster_gives_the_same_file(saved):
         for memory in (None, 2 * SMALL_BUDGET):
             assert saved(grown(X, y, recipe, jobs=-1, memory=memory).forest()) == expected
         assert all(client.run(lambda dask_worker: dask_worker.state.executed_count >= 4).values())
+
+
+def test_a_table_that_is_reordered_in_several_rounds_gives_the_same_file(saved, monkeypatch):
+    monkeypatch.setattr(reordering, "_MOST_LOADS", 2)
+    monkeypatch.setattr(reordering, "_PARTS", 3)
+    X, y = awkward_table(7, 50_000, 3)
+    recipe = Recipe(trees=1, max_depth=6)
+    training = grown(X, y, recipe, memory=SMALL_BUDGET)
+    assert training.scratch.written // training.codebook.table_bytes == 3
+    assert saved(training.forest()) == saved(grown(X, y, recipe).forest())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import shutil
 import signal
 import sys
 import tempfile
@@ -11,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from flashforest.errors import FlashforestError, import_extra
 from flashforest.sizes import format_size, parse_size
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from flashforest.training.monitor import Monitor
     from flashforest.training.out_of_bag import Score
     from flashforest.training.settings import Recipe, Resources
+
+_BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -192,29 +195,20 @@ def _progress_bar() -> Iterator[Monitor]:
     if not sys.stderr.isatty():
         yield Monitor()
         return
-    tqdm, bar = import_extra("tqdm", "train", "training").tqdm, None
-    shown = ""
+    # Some terminals report no size, and tqdm would then draw nothing.
+    columns = shutil.get_terminal_size().columns or 80
+    tqdm = import_extra("tqdm", "train", "training").tqdm
+    with tqdm(total=1, ncols=columns - 1, nrows=24, miniters=0, bar_format=" ", leave=False) as bar:
 
-    def show(stage: str, done: float, total: float) -> None:
-        nonlocal bar, shown
-        if stage != shown:
-            close(bar)
-            layout = (
-                "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}" if total else "{desc}"
-            )
-            bar = tqdm(desc=stage, total=1, bar_format=layout, leave=False) if stage else None
-            shown = stage
-        if bar is not None and total:
-            bar.update(min(done / total, 0.999) - bar.n)
+        def show(stage: str, done: float, total: float) -> None:
+            if stage != bar.desc:
+                bar.desc, bar.bar_format = stage, _BAR if total else "{desc}"
+                bar.reset()
+                sys.stderr.write("\r")
+            elif total:
+                bar.update(min(done / total, 0.99) - bar.n)
 
-    def close(old: Any) -> None:
-        if old is not None:
-            old.close()
-
-    try:
         yield Monitor(show)
-    finally:
-        close(bar)
 
 
 def _score_line(score: Score, classifies: bool, row_count: int) -> str:

@@ -41,8 +41,8 @@ class FlashLimit:
         self.recipe = replace(recipe, max_leaves=self._most)
         worst = _packing_memory(self._most * recipe.trees)
         self.resources = replace(resources, holds_results=worst <= _PACKER_FLOOR)
-        self._memory, self._enough = resources.memory, (worst - _PACKER_FLOOR) * 4 // 3
-        self._check_memory(self._first * recipe.trees, (self._memory or 0) * 3 // 4)
+        self._memory, self._enough = resources.memory, worst - _PACKER_FLOOR
+        self._check_memory(self._first * recipe.trees, self._memory or 0)
 
     def most_leaves(self, training: Training, monitor: Monitor) -> tuple[int, Packed]:
         """The limit on leaves that fills the flash to within a hundredth, and the size with it."""
@@ -112,4 +112,4 @@ def _packed(forest: StoredForest) -> Packed:
 
 
 def _packing_memory(splits: int) -> int:
-    return (20 << 20) + 1400 * splits
+    return (20 << 20) + 2400 * splits

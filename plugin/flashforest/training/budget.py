@@ -30,6 +30,8 @@ class Plan:
     jobs: int
     #: Whether the stored table stays in memory.
     resident: bool
+    #: Whether a tree's first nodes are too large to load. Only then does the rows' order matter.
+    splits_on_disk: bool
     #: Bytes for loaded rows and for histograms.
     room: int
     #: Bytes of blocks kept between passes, when loading on demand is off.
@@ -86,29 +88,31 @@ class Budget:
 
     def spare(self, held: int) -> int | None:
         """What is left beside `held` bytes between the stages. None if no budget was set."""
-        return self.total * 13 // 16 - held if self._is_chosen else None
+        return self.total - held if self._is_chosen else None
 
     def plan(self, codebook: Codebook, jobs: int, may_reside: bool = True) -> Plan:
-        trees, on_demand = self._trees, self._resources.on_demand
         least = self._least(max(codebook.class_count, USUAL_CLASSES))
         self.require(least)
-        working, rows, row_bytes = (
-            self.total * 13 // 16 - codebook.dictionary.nbytes,
-            codebook.row_count,
-            codebook.row_bytes,
-        )
-        jobs = max(1, min(jobs, trees, self.total // least))
-        buffers = min(working // jobs // 4, (2 << 20) + least)
+        working = self.total - self.reading - min(self.total // 16, 512 * _KIB)
+        working -= codebook.dictionary.nbytes + self._listing_bytes
+        rows, row_bytes = codebook.row_count, codebook.row_bytes
+        jobs = max(1, min(jobs, self._trees, self.total // least))
+        buffers = min(working // jobs // 4, (2 << 20) + least - self._listing_bytes)
         ranking = self._ranking_bytes(codebook.class_count)
 
         # A bag holds 63.2% of the rows, give or take a few times their square root.
         loaded_row = row_bytes + 4 * (codebook.class_count == 0)
-        bag = min(rows, int(0.633 * rows + 4 * math.sqrt(rows))) * loaded_row
-        spare = working - jobs * (buffers + ranking)
+        bag = min(rows + 4, int(0.633 * rows + 4 * math.sqrt(rows)) + 4) * loaded_row
+        # A tree that is loaded whole grows about twice as fast, which can be worth a few jobs.
+        whole_jobs = working // (bag + buffers + ranking)
+        jobs = whole_jobs if jobs / 2 <= whole_jobs < jobs else jobs
+
+        on_demand = self._resources.on_demand
         holds = self._resources.holds_results or not self._is_chosen
+        spare = working - jobs * (buffers + ranking)
         resident = may_reside and holds and codebook.table_bytes + jobs * bag <= spare
         spare = (spare - resident * codebook.table_bytes) // jobs
-        objects = 0 if bag <= spare else spare // 8
+        objects = 0 if resident or (on_demand and bag <= spare) else spare // 8
         room = min(spare - objects, max(rows * (loaded_row + 4), least))
         cache = 0 if on_demand or resident else (spare - objects) // 2
         if cache and self._resources.whole_cache:
@@ -126,6 +130,7 @@ class Budget:
         return Plan(
             jobs=jobs,
             resident=resident,
+            splits_on_disk=objects > 0,
             room=room,
             cache=cache,
             kept=kept,
@@ -143,9 +148,14 @@ class Budget:
         """What it takes to choose a tree's best splits among those found so far."""
         return self._max_leaves * (2 * _KIB + 64 * class_count)
 
+    @property
+    def _listing_bytes(self) -> int:
+        """What it takes to know where the finished trees are, beyond the usual number of them."""
+        return 3 * _KIB // 4 * max(0, self._trees - 150)
+
     def _least(self, class_count: int) -> int:
         tables = 2 * _KIB * (self._feature_count + class_count)
-        return 448 * _KIB + tables + 3 * self._ranking_bytes(class_count) // 2
+        return 448 * _KIB + self._listing_bytes + tables + 3 * self._ranking_bytes(class_count) // 2
 
 
 def refusal(memory: int, least: int) -> FlashforestError:

@@ -17,6 +17,8 @@ from flashforest.training.workspace import Workspace
 
 #: Each batch of rows reads every tree, so scoring all the rows would take quadratic time.
 MOST_ROWS = 100_000
+#: A small budget lowers that to what this many batches hold, but not below the fewest rows.
+_BATCHES, _FEWEST_ROWS = 8, 2000
 
 
 class Score(NamedTuple):
@@ -32,9 +34,10 @@ def out_of_bag_score(
     width = (codebook.class_count or 1) + 1
     size = max(1, min(room // (codebook.row_bytes + 8 * width + 4), table.row_count, 2 * MOST_ROWS))
     step = max(1, workspace.chunk_rows // width)
-    monitor.begin("Scoring", min(table.row_count, MOST_ROWS) * len(forest.trees))
+    wanted = min(table.row_count, MOST_ROWS, max(_BATCHES * size, _FEWEST_ROWS))
+    monitor.begin("Scoring", wanted * len(forest.trees))
     count, right, mean, spread, error = 0, 0, 0.0, 0.0, 0.0
-    for rows in _sample(table, size, workspace.chunk_rows):
+    for rows in _sample(table, wanted, size, workspace.chunk_rows):
         votes = _votes(forest, rows, width, workspace, monitor)
         for start in range(0, len(rows), step):
             voted = start + np.flatnonzero(votes[start : start + step, -1])
@@ -55,10 +58,10 @@ def out_of_bag_score(
     return Score(1 - error / spread if spread > 0 else float(error == 0), count)
 
 
-def _sample(table: StoredTable, size: int, step: int) -> Iterator[NDArray[np.uint32]]:
-    """About `MOST_ROWS` rows, `size` at a time, chosen by their first numbers alone."""
+def _sample(table: StoredTable, wanted: int, size: int, step: int) -> Iterator[NDArray[np.uint32]]:
+    """About `wanted` rows, `size` at a time, chosen by their first numbers alone."""
     batch, filled = mapped_zeros(size * table.row_words, np.uint32).reshape(size, -1), 0
-    highest = min((MOST_ROWS << 32) // table.row_count, 0xFFFFFFFF)
+    highest = min((wanted << 32) // table.row_count, 0xFFFFFFFF)
     for start in range(0, table.row_count, step):
         rows = table.rows(start, min(start + step, table.row_count))
         rows = rows[rows[:, -1] * np.uint32(0x9E3779B1) <= highest]

@@ -55,8 +55,9 @@ class Need:
     size: int = 0
     #: To COUNT: tasks whose `cells` count from the start of the memory.
     tasks: Any = None
-    #: To LOAD: the stored words to take, and the length of a column.
+    #: The stored words to take, if not all of them.
     sources: Any = None
+    #: To LOAD: the length of a column.
     stride: int = 0
     memory: Any = None
     loaded: int = 0

@@ -14,21 +14,26 @@ from numpy.typing import NDArray
 from flashforest.training.budget import Plan
 from flashforest.training.encoding import Codebook
 from flashforest.training.monitor import Monitor
-from flashforest.training.passes import Need, Node, Usage
+from flashforest.training.passes import Need, Node
 from flashforest.training.scenarios import Grower
 from flashforest.training.settings import Recipe
 from flashforest.training.storage import Scratch, Store, StoredTable
 from flashforest.training.workspace import Nodes
 
+_MOST_LOADS, _PARTS = 64, 16
 
-def reordered(
-    table: StoredTable, codebook: Codebook, plan: Plan, scratch: Scratch, monitor: Monitor
-) -> tuple[StoredTable, Usage]:
-    """The same rows, each with its first number, written once more in the order of the leaves."""
-    writer = _Writer(table, codebook, plan, scratch, monitor)
-    writer.grow([_ThrowAwayTree()])
-    assert writer.store.size == codebook.table_bytes
-    return replace(table, content=writer.store), writer.usage
+
+def rounds(codebook: Codebook, plan: Plan) -> Iterator[int]:
+    """For each round of reordering, the fewest rows in a node that is split.
+
+    Each load from an unordered table reads all of it, which is quadratic in the table's size. So
+    a table of many loads is first sorted coarsely, at the price of writing it once more.
+    """
+    rows = codebook.row_count
+    while rows * codebook.row_bytes > _MOST_LOADS * plan.room:
+        rows //= _PARTS
+        yield 2 * rows
+    yield max(2, 1 << plan.block_shift >> 1)
 
 
 class _ThrowAwayTree:
@@ -45,21 +50,30 @@ class _ThrowAwayTree:
             pass
 
 
-class _Writer(Grower):
+class Reorderer(Grower):
+    # Any good cut will do, and a closer look would take more passes.
+    is_exact = False
+
     def __init__(
         self, table: StoredTable, codebook: Codebook, plan: Plan, scratch: Scratch, monitor: Monitor
     ) -> None:
         # With every feature tried, it makes the cuts that the other trees make most often.
         recipe = Recipe(bootstrap=False, max_features="all")
         super().__init__(table, codebook, recipe, plan, scratch, monitor)
-        self.workspace.set(fewest_rows=max(2, 1 << plan.block_shift >> 1))
         self.sources.insert(codebook.code_words, codebook.row_words - 1)
-        self.store = Store(scratch)
+        self._table, self._store = table, Store(scratch)
+
+    def reordered(self, fewest_rows: int) -> StoredTable:
+        """The same rows, each with its first number, written again in the order of the leaves."""
+        self.workspace.set(fewest_rows=fewest_rows)
+        self.grow([_ThrowAwayTree()])
+        assert self._store.size == self.codebook.table_bytes
+        return replace(self._table, content=self._store)
 
     def after_subtree(self, columns: NDArray[np.uint32], count: int) -> None:
         order = np.argsort(self.sources)
         for start in range(0, count, self.plan.chunk_rows):
-            self.store.append(columns[order, start : min(start + self.plan.chunk_rows, count)].T)
+            self._store.append(columns[order, start : min(start + self.plan.chunk_rows, count)].T)
 
     def after_large_leaf(self, node: Node) -> Iterator[Need]:
         step = self.rows_that_fit(self.sources, self.plan.room) >> self.plan.block_shift

@@ -50,6 +50,8 @@ class Tree(Protocol):
 
 
 class Grower:
+    is_exact = True
+
     def __init__(
         self,
         table: StoredTable,
@@ -96,6 +98,17 @@ class Grower:
 
     def _column_count(self, sources: list[int]) -> int:
         return len(sources) + (1 if self.codebook.class_count else 2)
+
+    def _words_of(self, features: Any) -> list[int]:
+        """The stored words that hold these features, and any regression target."""
+        words = self.codebook.fields["word"][features].tolist()
+        return sorted(set(words)) + self.codebook.target_words
+
+    def _only(self, features: Any) -> NDArray[np.int64]:
+        """Sources that keep each word in its own column, and skip those that are not needed."""
+        sources, words = np.full(self.codebook.row_words - 1, -1), self._words_of(features)
+        sources[words] = words
+        return sources.astype(np.int64)
 
     def _start(self, tree: Tree) -> Work:
         root = Node(tree.seed)
@@ -149,7 +162,7 @@ class Grower:
         totals, rows = node.survey[0], int(node["rows"])
         would_fit = rows <= self.rows_that_fit(self.sources, self.plan.room)
         if node["highest"] > node["lowest"]:
-            yield Need(SUM, [node], node.blocks, 1 if would_fit else 3)
+            yield Need(SUM, [node], node.blocks, 1 if would_fit else 3, sources=self._only([]))
         self._kernels.begin_search(self.workspace.address, node.address, node.depth)
         tasks = self.workspace.listed_tasks()
         if not len(tasks):
@@ -157,8 +170,7 @@ class Grower:
             yield from self.after_large_leaf(node)
             return rows
 
-        words = sorted(set(self.codebook.fields["word"][tasks["feature"]].tolist()))
-        sources = words + self.codebook.target_words
+        sources = self._words_of(tasks["feature"])
         # Trees share the passes of scenario 3, so one node may not take all their room.
         tried_fit = rows <= self.rows_that_fit(sources, self.plan.room // self._trees_at_once)
         scenario = 1 if would_fit else 2 if tried_fit else 3
@@ -196,6 +208,7 @@ class Grower:
             ends = np.cumsum(batch["pitch"]) * bucket_bytes
             batch["cells"] = ends - batch["pitch"] * bucket_bytes
             need = Need(COUNT, [node], node.blocks, scenario, int(ends[-1]), batch)
+            need.sources = self._only(batch["feature"])
             yield need
 
             if self.codebook.class_count == 0:
@@ -204,7 +217,8 @@ class Grower:
             found = [tasks]
             for index in range(len(batch)):
                 self._kernels.sweep(work, node.address, address(batch) + index * TASK.itemsize)
-                found.append(self.workspace.listed_tasks())
+                if self.is_exact:
+                    found.append(self.workspace.listed_tasks())
             tasks = np.concatenate(found, dtype=TASK)
             tasks = tasks[tasks["bound"] >= node["gain"] * MARGIN]
         self._kernels.end_search(work, node.address)

@@ -127,16 +127,18 @@ class CsvFiles:
         self.target_place = f"{paths[0]}: column {self._target!r}"
         self.size = sum(path.stat().st_size for path in paths)
         self._ignored, self._task = ignored, task
-        for name in self.feature_names[:1000]:
-            if not first.holds_numbers(name):
+        names = [*self.feature_names, self._target]
+        *columns, cells = next(first.chunks(text=names, size=_SAMPLE_CHARACTERS)).text
+        for name, column in zip(self.feature_names, columns, strict=True):
+            if 2 * sum(map(is_number, column)) < len(column):
                 try:
                     next(first.chunks([name], size=_SAMPLE_CHARACTERS))
                 except FlashforestError as error:
                     raise FlashforestError(
                         f"{error}; number its values, or leave the column out with --ignore"
                     ) from None
-        [cells] = next(first.chunks(text=[self._target], size=_SAMPLE_CHARACTERS)).text
-        self.expected_rows = max(len(cells), self.size * len(cells) // _SAMPLE_CHARACTERS)
+        characters = sum(len(cell) + 1 for column in (*columns, cells) for cell in column)
+        self.expected_rows = self.size * len(cells) // characters
         self.most_rows = self.size // len(first.columns)
         sample = {cell for cell in cells if _is_word(cell) or not is_missing(cell)}
         # Numbers with a stray word among them are more likely a slip than labels.
@@ -158,11 +160,12 @@ class CsvFiles:
     def _read(self, path: Path, size: int) -> Iterator[Chunk]:
         names = [*self.feature_names, self._target]
         table = Table(path, names)
-        known = set(map(table.column_name, names))
+        columns = set(table.columns)
+        known = {name if name in columns else table.column_name(name) for name in names}
         for name in self._ignored:
             with suppress(FlashforestError):
                 known.add(table.column_name(name))
-        for name in sorted(set(table.columns) - known)[:1]:
+        for name in sorted(columns - known)[:1]:
             raise FlashforestError(
                 f"{path}: column {name!r} is not in {self.paths[0]}; leave it out with --ignore"
             )

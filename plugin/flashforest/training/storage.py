@@ -11,10 +11,12 @@ import sys
 import tempfile
 import threading
 import weakref
+from bisect import bisect_right
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import sub
 from pathlib import Path
 from typing import Any
 
@@ -214,12 +216,13 @@ class BlockReader:
     def _fetch(self, store: Store, numbers: list[int]) -> None:
         """Read each run of neighbouring blocks at once."""
         size, buffer, first = self._block_bytes, self._buffer.data, 0
-        for end in range(1, len(numbers) + 1):
-            if end == len(numbers) or numbers[end] != numbers[end - 1] + 1:
-                offset = numbers[first] * size
-                length = min((end - first) * size, store.size - offset)
-                store.read_into(offset, buffer[first * size : first * size + length])
-                first = end
+        # Within a run, a number stays the same distance above its place in the list.
+        lead = list(map(sub, numbers, range(len(numbers))))
+        while first < len(numbers):
+            end, offset = bisect_right(lead, lead[first]), numbers[first] * size
+            length = min((end - first) * size, store.size - offset)
+            store.read_into(offset, buffer[first * size : first * size + length])
+            first = end
 
     def _fetch_cached(self, store: Store, numbers: list[int]) -> None:
         size, buffer, slots = self._block_bytes, self._buffer.data, self._slots

@@ -16,7 +16,7 @@ from flashforest.training.kernels import is_compiled, load_kernels
 from flashforest.training.monitor import Monitor
 from flashforest.training.out_of_bag import Score, out_of_bag_score
 from flashforest.training.passes import Usage
-from flashforest.training.reordering import reordered
+from flashforest.training.reordering import Reorderer, rounds
 from flashforest.training.scenarios import Grower
 from flashforest.training.settings import Recipe, Resources
 from flashforest.training.sources import Source
@@ -61,12 +61,14 @@ class Training:
         recipe, resources, codebook = self._recipe, self._resources, self.codebook
         plan = self._plan = self.budget.plan(codebook, joblib.effective_n_jobs(resources.jobs))
         self._table = self._intake.stored(codebook, plan.resident)
-        if resources.reorder and not plan.resident:
+        if resources.reorder and plan.splits_on_disk:
             alone = self.budget.plan(codebook, 1, may_reside=False)
-            self._monitor.begin("Reordering", 1)
-            self._table, self.reordering_usage = reordered(
-                self._table, codebook, alone, self.scratch, self._monitor
-            )
+            for fewest_rows in rounds(codebook, alone):
+                self._monitor.begin("Reordering", 1)
+                writer = Reorderer(self._table, codebook, alone, self.scratch, self._monitor)
+                self._table = writer.reordered(fewest_rows)
+                self.reordering_usage.add(writer.usage)
+                del writer
 
         self._monitor.begin("Growing", recipe.trees)
         shared = self._table, codebook, recipe, plan, self.scratch, self._monitor, for_a_file

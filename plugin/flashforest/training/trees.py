@@ -7,6 +7,7 @@ is numbered in the order that its splits were chosen, the best first.
 from __future__ import annotations
 
 import heapq
+from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -94,8 +95,8 @@ class _Subtree:
     root: int = 0
     split_count: int = 0
     leaf_count: int = 0
-    #: The offset, splits and leaves of each piece.
-    pieces: list[tuple[int, int, int]] = field(default_factory=list)
+    #: The offset, splits and leaves of each piece, in a row. A small budget makes many pieces.
+    pieces: array[int] = field(default_factory=lambda: array("q"))
 
 
 class DeepTree:
@@ -114,7 +115,7 @@ class DeepTree:
 
     def add_subtree(self, seed: int, runs: Iterable[Nodes]) -> None:
         subtree = self._subtrees[seed] = _Subtree()
-        firsts: list[int] = []
+        firsts = array("q")
         for nodes, totals in runs:
             labels = nodes["label"]
             splits = np.flatnonzero(nodes["feature"] >= 0)
@@ -131,7 +132,7 @@ class DeepTree:
                     subtree.root = int(references[index])
                     continue
                 piece = bisect_right(firsts, slot >> 1) - 1
-                offset, count, _ = subtree.pieces[piece]
+                offset, count = subtree.pieces[3 * piece : 3 * piece + 2]
                 place = (slot & 1) * count + (slot >> 1) - firsts[piece]
                 self._store.write(offset + 4 * place, references[index : index + 1])
             slots[earlier] = -1
@@ -145,13 +146,13 @@ class DeepTree:
             offset = self._write(nodes, splits, children[:-1].reshape(-1, 2).T)
             self._store.append(leaves)
             firsts.append(first)
-            subtree.pieces.append((offset, len(splits), len(mixed)))
+            subtree.pieces.extend((offset, len(splits), len(mixed)))
             subtree.split_count += len(splits)
             subtree.leaf_count += len(mixed)
 
     def finish(self) -> StoredTree:
         class_count = self._codebook.class_count
-        pieces: list[tuple[int, ...]] = []
+        pieces = array("q")
         upper: list[tuple[int, NDArray[Any], list[int]]] = []
         root, split_count, leaf_count = [0], 0, 0
         waiting = [(self.seed, root, 0)]
@@ -162,24 +163,24 @@ class DeepTree:
                 parent[side] = split_count
                 split_count += 1
                 upper.append((len(pieces), node, children))
-                pieces.append(())
+                pieces.extend((0, 1, 0, 0, 0))
                 both = [(node["left_seed"].item(), children, 0)]
                 both.append((node["right_seed"].item(), children, 1))
                 waiting += reversed(both) if 2 * node["left_weight"] <= node["weight"] else both
                 continue
-            subtree = self._subtrees[seed]
+            subtree = self._subtrees.pop(seed)
             if subtree.root >= 0:
                 parent[side] = subtree.root + split_count
             else:
                 parent[side] = subtree.root - leaf_count * (subtree.root < -class_count)
-            pieces += [(*piece, split_count, leaf_count) for piece in subtree.pieces]
+            for start in range(0, len(subtree.pieces), 3):
+                pieces.extend((*subtree.pieces[start : start + 3], split_count, leaf_count))
             split_count += subtree.split_count
             leaf_count += subtree.leaf_count
         for place, node, children in upper:
-            offset = self._write(node, np.zeros(1, np.intp), np.array(children, np.int32))
-            pieces[place] = (offset, 1, 0, 0, 0)
-        listed_at = self._store.append(np.array(pieces, np.int64))
-        counts = split_count, leaf_count, listed_at, len(pieces)
+            pieces[place] = self._write(node, np.zeros(1, np.intp), np.array(children, np.int32))
+        listed_at = self._store.append(np.frombuffer(pieces, np.int64))
+        counts = split_count, leaf_count, listed_at, len(pieces) // _LISTED
         return StoredTree(self.seed, self._store, class_count, root[0], *counts)
 
     def _write(self, nodes: NDArray[Any], splits: NDArray[Any], children: NDArray[np.int32]) -> int:

@@ -103,7 +103,7 @@ def _compiled() -> bytes:
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip() or "it may have run out of memory"
         raise FlashforestError(f"numba could not compile the trainer: {cause}")
-    return done.stdout
+    return bytes.fromhex(done.stdout.split()[-1].decode())
 
 
 def _kept_code() -> bytes | None:

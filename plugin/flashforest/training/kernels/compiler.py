@@ -1,9 +1,8 @@
-"""Writes the kernels to standard output as one object file. `load_kernels` runs `main`."""
+"""Prints the kernels as one object file, in a last line of hex. `load_kernels` runs `main`."""
 
 from __future__ import annotations
 
 import gc
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -31,7 +30,7 @@ def main() -> None:
     # numba's run-time library will not be there when this code is linked.
     needed = [each.name for each in module.functions if each.is_declaration]
     assert all(name.startswith("llvm.") for name in needed), needed
-    sys.stdout.buffer.write(machine.emit_object(module))
+    print("\n" + machine.emit_object(module).hex())
 
 
 def _module_of(entry: Callable[..., Any]) -> Any:

@@ -134,6 +134,8 @@ def _gather(work: Any, step: Any, chunk: int, columns: int, stride: int) -> None
     items, sources = words_at(work.items, step.start), longs_at(step.sources, 0)
     width, count = work.row_words, step.end - step.start
     for index in range(step.columns - 1):
+        if sources[index] < 0:
+            continue
         source, column = words_at(chunk, sources[index]), words_at(columns, index * stride)
         for row in range(count):
             column[row] = source[(whole(items[row]) >> TAG_SHIFT) * width]
