@@ -39,7 +39,7 @@ class RV32(InstructionSet):
     name = "rv32"
     directives = (".option norelax",)
     window = 2048
-    digit_widths = ((12,), (12, 6), (12, 12), (12, 12, 6))
+    digit_widths = ((12,), (12, 6), (12, 12))
     sizes = (7, 12, 4)
 
     def __init__(self, plan: Plan, request: Request) -> None:

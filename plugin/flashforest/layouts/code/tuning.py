@@ -20,7 +20,7 @@ from flashforest.layouts.contract import Placement
 from flashforest.layouts.job import Job
 from flashforest.rewrites.boxes import Paths
 from flashforest.rewrites.copies import Costs
-from flashforest.rewrites.fixed_point import Decision
+from flashforest.rewrites.fixed_point import Decision, Floats
 from flashforest.rewrites.order import tree_order
 from flashforest.rewrites.regions import Prices, fronts
 from flashforest.rewrites.sample import sample, walk
@@ -45,11 +45,7 @@ class Tuner:
         self.kind = next((k for k in INSTRUCTION_SETS if k.name == name), INSTRUCTION_SETS[0])
         self.paths = Paths(graph, sample(graph, job.request.rows, _SAMPLE_ROWS))
         self.digits = Digits(graph, sums, self.kind.digit_widths)
-        worth = {
-            Decision.MAJORITY: np.ones(len(graph.roots)),
-            Decision.CUT: (self.digits.most - self.digits.least).astype(np.float64),
-        }
-        self.order = tree_order(self.paths, worth.get(sums.decision))
+        self.order = tree_order(self.paths, self._worth())
         self.operands = self._operands([])
 
     def fitted(self) -> Walk:
@@ -82,6 +78,13 @@ class Tuner:
         ):
             second.request = replace(request, placement=Placement())
         return second
+
+    def _worth(self) -> Floats | None:
+        """How much each tree does to settle the class, where the walk can then stop."""
+        decision = self.job.sums.decision
+        if decision is Decision.CUT:
+            return (self.digits.most - self.digits.least).astype(np.float64)
+        return np.ones(len(self.job.graph.roots)) if decision is Decision.MAJORITY else None
 
     def _plain(self, route: Route) -> Walk:
         """The walk with nothing spent on speed. It settles which features are ranked."""
