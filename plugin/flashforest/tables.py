@@ -69,6 +69,9 @@ class Table:
         self._header, header_lines = _first_row(head[start:])
         self._body_start = start + header_lines
         self._least_width = max((i + 1 for i, name in enumerate(self._header) if name), default=0)
+        self._alike: dict[str, list[int]] = {}
+        for place, cell in enumerate(self._header):
+            self._alike.setdefault(_fold(cell), []).append(place)
         #: The text above the header.
         self.title = "".join(head[:start])
         #: The columns that have a name.
@@ -153,14 +156,11 @@ class Table:
 
     def _places(self, names: Sequence[str]) -> list[int]:
         """Where each name is in the header: as spelled, or else in any letter case."""
-        alike: dict[str, list[int]] = {}
-        for place, cell in enumerate(self._header):
-            alike.setdefault(_fold(cell), []).append(place)
         asked = set(names)
         places: dict[str, int] = {}
         taken = set()
         for name in names:
-            near = alike.get(_fold(name), [])
+            near = self._alike.get(_fold(name), [])
             exact = [place for place in near if self._header[place] == name]
             found = exact or [place for place in near if self._header[place] not in asked]
             if len(found) > 1:
