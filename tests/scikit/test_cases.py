@@ -126,7 +126,14 @@ def check(case, build, input_type=InputType.FLOAT32):
 def build(request, tmp_path):
     if request.param == "python":
         return None
-    return lambda model: build_on_host(model, request.param, tmp_path / "out", flags=["-O0"])
+
+    def built(model):
+        # GCC takes minutes over the largest forest as portable code, and Clang seconds.
+        compiler = "clang" if len(model.forest.feature) > 30_000 else "gcc"
+        folder = tmp_path / "out"
+        return build_on_host(model, request.param, folder, compiler=compiler, flags=["-O0"])
+
+    return built
 
 
 @pytest.mark.parametrize("case", CASES)
