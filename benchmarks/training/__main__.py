@@ -27,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add("parts", nargs="*", metavar="PART", help="the tables to make, by their names in the page")
     add("--data", nargs="+", choices=data.SETS, default=data.SETS, help="the data sets")
     add("--intelex", default=sys.executable, metavar="PYTHON", help="one that has sklearnex")
-    add("--paging-trees", type=int, default=2, metavar="N", help="grown without on-demand loading")
+    add("--all-trees", action="store_true", help="grow every tree of the slow baselines too")
     add("--cache", type=Path, default=BENCHMARKS / ".cache", help="where results are kept")
     options = parser.parse_args(arguments)
 
@@ -35,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     paper_sets = [name for name in names if name in data.PAPER_SETS]
     # The system's temporary folder may be in memory, where no page can be evicted.
     options.cache.mkdir(parents=True, exist_ok=True)
-    paper = Experiments(paper_sets, options.paging_trees, options.cache, cache)
+    paper = Experiments(paper_sets, options.all_trees, options.cache, cache)
     makers: dict[str, Callable[[], str]] = {
         "peers": lambda: peers.comparison(names, options.intelex, cache),
         "csv": lambda: commands.from_csv(cache),

@@ -32,6 +32,9 @@ PAPER_SIMILARITY = {"Covertype": 0.12, "Adult": 0.26, "Wearable": 0.27}
 BASELINE, REORDERING, ON_DEMAND, BOTH = (False, False), (True, False), (False, True), (True, True)
 #: Experiment 5 keeps this many values, whatever the number of features.
 _VALUES = 1 << 20
+_GENERATED_TREES = 8
+#: Without loading on demand, trees are slow and share nothing, so a few stand for all.
+_PAGING_TREES: dict[str | int, int] = {"Adult": 2, "Wearable": 4}
 
 
 @dataclass(frozen=True)
@@ -49,10 +52,8 @@ class Cost:
 
 
 class Experiments:
-    """`paging_trees` are grown where loading on demand is off, since each can take a minute."""
-
-    def __init__(self, names: Sequence[str], paging_trees: int, folder: Path, cache: Cache) -> None:
-        self._names, self._paging_trees, self._folder = names, paging_trees, folder
+    def __init__(self, names: Sequence[str], all_trees: bool, folder: Path, cache: Cache) -> None:
+        self._names, self._all_trees, self._folder = names, all_trees, folder
         self._cache = cache
 
     def both_optimisations(self) -> str:
@@ -103,7 +104,7 @@ class Experiments:
                 [self._cost(features, ratio, each) for each in (BASELINE, ON_DEMAND)]
                 for ratio in RATIOS
             )
-            rows.append([str(features), *(_saving(base, ours, TREES) for base, ours in pairs)])
+            rows.append([str(features), *(_saving(*pair, _GENERATED_TREES) for pair in pairs)])
         return markdown_table(["Features", *(f"N/M = {ratio}" for ratio in RATIOS)], rows, 0)
 
     def similarity(self) -> str:
@@ -119,7 +120,9 @@ class Experiments:
 
     def _cost(self, name: str | int, ratio: int, switches: tuple[bool, bool]) -> Cost:
         """`name` is a data set of the paper's, or the number of features of a generated one."""
-        trees = TREES if switches[1] else self._paging_trees
+        trees = TREES if isinstance(name, str) else _GENERATED_TREES
+        if not switches[1] and not self._all_trees:
+            trees = _PAGING_TREES.get(name, 1)
         measure = partial(_measure, name, ratio, switches, trees, self._folder)
         return self._kept((name, ratio, switches, trees), measure)
 

@@ -118,3 +118,11 @@ def test_a_table_that_is_reordered_in_several_rounds_gives_the_same_file(saved, 
     training = grown(X, y, recipe, memory=SMALL_BUDGET)
     assert training.scratch.written // training.codebook.table_bytes == 3
     assert saved(training.forest()) == saved(grown(X, y, recipe).forest())
+
+
+def test_reordering_keeps_each_row_of_leaves_too_large_to_load_once(saved):
+    X = np.random.default_rng(0).random((150_000, 2), np.float32)
+    y = (X[:, 0] * 3).astype(int)
+    recipe = Recipe(trees=1, max_depth=3, max_features=2)
+    on_disk = grown(X, y, recipe, memory=SMALL_BUDGET)
+    assert saved(on_disk.forest()) == saved(grown(X, y, recipe).forest())

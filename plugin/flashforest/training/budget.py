@@ -19,8 +19,10 @@ from flashforest.training.targets import USUAL_CLASSES
 BLOCK_BYTES = 4096
 
 _KIB = 1 << 10
-#: What Python spends on a node that waits for a pass, or on a finished part of a tree.
-_OBJECT_BYTES = 3 * _KIB
+#: What Python spends on a node that waits for a pass, and on a finished part of a tree.
+_NODE_BYTES, _PART_BYTES = 3 * _KIB, 640
+#: The nodes of one tree that may wait at once.
+_WAITING = 4
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,20 @@ class Budget:
         spare = working - jobs * (buffers + ranking)
         resident = may_reside and holds and codebook.table_bytes + jobs * bag <= spare
         spare = (spare - resident * codebook.table_bytes) // jobs
-        objects = 0 if resident or (on_demand and bag <= spare) else spare // 8
+
+        chunk_rows = max(1, min(buffers // 4, 384 * _KIB) // (2 * row_bytes + 8))
+        block_rows = max(BLOCK_BYTES // row_bytes, rows * 32 // self.total, 1)
+        block_shift = min(block_rows, chunk_rows).bit_length() - 1
+
+        # Trees that grow together share their passes, which saves more reads than the room would.
+        splits_on_disk = not resident and (bag > spare or not on_demand)
+        node_bytes = _NODE_BYTES + 8 * (self._feature_count + codebook.class_count)
+        node_bytes += rows >> block_shift + 3
+        tree_bytes = _WAITING * node_bytes + ranking // 2 + _PART_BYTES * (1 + 3 * bag // spare)
+        together = (
+            max(1, min(spare // 3 // tree_bytes, -(-self._trees // jobs))) if on_demand else 1
+        )
+        objects = splits_on_disk * min(max(together * tree_bytes, spare // 16), spare // 3)
         room = min(spare - objects, max(rows * (loaded_row + 4), least))
         cache = 0 if on_demand or resident else (spare - objects) // 2
         if cache and self._resources.whole_cache:
@@ -121,16 +136,10 @@ class Budget:
             room = min(room, spare - objects - cache)
         kept = holds * max(0, spare - objects - cache - room)
 
-        chunk_rows = max(1, min(buffers // 4, 384 * _KIB) // (2 * row_bytes + 8))
-        block_rows = max(BLOCK_BYTES // row_bytes, rows * 32 // self.total, 1)
-        block_shift = min(block_rows, chunk_rows).bit_length() - 1
-        node_bytes = _OBJECT_BYTES + 8 * (self._feature_count + codebook.class_count)
-        waiting = objects // 2 // (node_bytes + (rows >> block_shift + 3))
-        tree_bytes = ranking // 4 + _OBJECT_BYTES * (1 + bag // room)
         return Plan(
             jobs=jobs,
             resident=resident,
-            splits_on_disk=objects > 0,
+            splits_on_disk=splits_on_disk,
             room=room,
             cache=cache,
             kept=kept,
@@ -140,8 +149,8 @@ class Budget:
             nodes_at_once=max(
                 4, min(buffers // 6 // (NODE.itemsize + 8 * codebook.class_count), 16 * BATCH_ROWS)
             ),
-            trees_at_once=max(1, min(objects // 2 // tree_bytes, waiting // 4)) if on_demand else 1,
-            waiting_nodes=waiting,
+            trees_at_once=together if splits_on_disk else 1,
+            waiting_nodes=max(_WAITING * together, objects // 2 // node_bytes),
         )
 
     def _ranking_bytes(self, class_count: int) -> int:

@@ -62,6 +62,10 @@ class Need:
     memory: Any = None
     loaded: int = 0
 
+    @property
+    def ends_a_node(self) -> bool:
+        return self.kind == LOAD and self.scenario == 1
+
 
 Work: TypeAlias = Generator["Need | Work", None, None]
 
@@ -133,12 +137,12 @@ class Scheduler:
     def _admit(self) -> list[tuple[Work, Need]]:
         """Take the needs for one pass.
 
-        Loads go first, because they end nodes, and so that the others gather for a shared pass.
+        Subtrees go first, to free their memory, and so that the others gather for a shared pass.
         Surveys start nodes, so the deepest go first when few more may wait.
         """
         if self._plan.cache:
             return [self._waiting.pop()]
-        loads = any(need.kind == LOAD for _, need in self._waiting)
+        loads = any(need.ends_a_node for _, need in self._waiting)
         room, surveys = (
             self._plan.room,
             max(1, (self._plan.waiting_nodes - len(self._waiting)) // 2),
@@ -146,7 +150,7 @@ class Scheduler:
         admitted, left = [], []
         for entry in sorted(self._waiting, key=lambda entry: -entry[1].nodes[0].depth):
             need = entry[1]
-            if (need.kind == LOAD) == loads and need.size <= room and surveys:
+            if need.ends_a_node == loads and need.size <= room and surveys:
                 room -= need.size
                 surveys -= need.kind == SURVEY
                 admitted.append(entry)

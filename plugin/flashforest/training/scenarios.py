@@ -84,9 +84,12 @@ class Grower:
         # An odd length keeps the columns from competing for the same lines of the cache.
         stride, columns = rows | 1, self._column_count(sources)
         need = Need(LOAD, [node], blocks, scenario, 8 * ((stride * columns + 1) // 2))
+        if blocks is not node.blocks:
+            # In a shared pass it would also get its rows from the blocks of the others.
+            need.size = self.plan.room
         need.sources, need.stride = np.array(sources, np.int64), stride
         yield need
-        loaded = need.memory.view(np.uint32)[: stride * columns].reshape(columns, stride)
+        loaded = need.memory[: 4 * stride * columns].view(np.uint32).reshape(columns, stride)
         return loaded, need.loaded
 
     def after_subtree(self, columns: NDArray[np.uint32], count: int) -> None:

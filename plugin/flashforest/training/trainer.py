@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -141,8 +142,10 @@ def _grow_share(
     store = Store(scratch, plan.kept)
     finished: list[Any] = []
     next_check = 1
-    for start in range(0, len(numbers), plan.trees_at_once):
-        seeds = [_seed(recipe.seed, number) for number in numbers[start:][: plan.trees_at_once]]
+    # Equal groups, since a last small one would make as many passes as the others.
+    step = math.ceil(len(numbers) / math.ceil(len(numbers) / plan.trees_at_once))
+    for start in range(0, len(numbers), step):
+        seeds = [_seed(recipe.seed, number) for number in numbers[start : start + step]]
         trees = [
             RankedTree(seed, recipe.max_leaves, store)
             if recipe.max_leaves
