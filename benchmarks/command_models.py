@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 import subprocess
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -82,7 +83,9 @@ def _r(path: Path, trees: int, leaves: int) -> None:
 
 
 def _rforest(path: Path, trees: int, leaves: int) -> None:
-    array = node_array(flashforest.load(_fitted(False, trees, leaves)), InputType.FLOAT32)
+    forest = flashforest.load(_fitted(False, trees, leaves))
+    # The published format has no bit for NaN.
+    array = node_array(replace(forest, nan_left=np.zeros_like(forest.nan_left)), InputType.FLOAT32)
     path.write_bytes(struct.pack("<IBB2x", trees, _X.shape[1], 0) + array.nodes.tobytes())
 
 

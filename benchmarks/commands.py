@@ -9,7 +9,6 @@ import argparse
 import json
 import os
 import platform
-import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +16,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
-from statistics import median
 
 from tabulate import tabulate
 
@@ -54,6 +52,8 @@ wall, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHI
 peak = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 print(json.dumps([used.ru_utime + used.ru_stime, wall, peak]))
 """
+#: A longer run is not repeated, unless it is the first in its row, which fills the caches.
+_LONG_SECONDS = 3
 _PACKAGES = ("numpy", "scikit-learn", "emlearn")
 
 
@@ -74,12 +74,11 @@ def _layout_cases() -> Iterator[Case]:
     for layout in ("packed", "code", "paper"):
         for task in ("classifier", "regressor"):
             yield Case(f"`{layout}`, {task}", source=f"{task}.joblib", settings={"layout": layout})
-    for layout in ("packed", "code"):
-        settings = {"layout": layout, "data": "ROWS"}
-        yield Case(f"`{layout}`, classifier, with `data`", settings=settings)
+    yield Case("`packed`, classifier, with `data`", settings={"data": "ROWS"})
 
 
 _TRAIN = "train ROWS --target y --out m.forest --trees TREES --max-leaves LEAVES --jobs 1"
+_ONE_LARGE = ("tiny", "usual", "more-leaves")
 TABLES = {
     "build": [
         Case(
@@ -98,14 +97,15 @@ TABLES = {
                 f"compiling `{layout}`",
                 (sys.executable, "-c", _COMPILE),
                 settings={"layout": layout},
+                sizes=_ONE_LARGE,
                 after_build=True,
             )
             for layout in ("packed", "code", "paper")
         ),
         Case("`pack`", (*_FLASHFOREST, "pack", "--out", "model.bin")),
         Case("`load` and `predict`, 10,000 rows", (sys.executable, "-c", _PREDICT, "MODEL")),
-        Case("`verify`", (*_FLASHFOREST, "verify", *_BOARD)),
-        Case("`report`, one board", (*_FLASHFOREST, "report", *_BOARD)),
+        Case("`verify`", (*_FLASHFOREST, "verify", *_BOARD), sizes=_ONE_LARGE),
+        Case("`report`, one board", (*_FLASHFOREST, "report", *_BOARD), sizes=_ONE_LARGE),
         Case("`train`, 8,000 rows", (*_FLASHFOREST, *_TRAIN.split())),
     ],
 }
@@ -118,29 +118,24 @@ def main(arguments: Sequence[str] | None = None) -> None:
     sizes = options.size or list(SIZES)
     headers = ["", *(f"{SIZES[size][0]:,} trees of {SIZES[size][1]}" for size in sizes)]
     tools = ", ".join(f"{package} {version(package)}" for package in _PACKAGES)
-    parts = {
-        "tools": f"Measured on {platform.machine()} with Python {platform.python_version()}, {tools}."
-    }
+    python = f"Python {platform.python_version()}"
+    parts = {"tools": f"Measured on {platform.machine()} with {python}, {tools}."}
     for name in options.table or TABLES:
-        rows = [
-            [
-                case.title,
-                *(_cell(case, size, work, options.repeats, options.wall) for size in sizes),
-            ]
-            for case in TABLES[name]
-            if options.match in case.title
-        ]
+        rows = []
+        for case in (case for case in TABLES[name] if options.match in case.title):
+            cells = [_cell(case, size, work, options.repeats, options.wall) for size in sizes]
+            print(case.title, *cells, sep=" | ", file=sys.stderr)
+            rows.append([case.title, *cells])
         parts[name] = tabulate(rows, headers, "pipe", disable_numparse=True)
         print(f"{parts[name]}\n", flush=True)
     if not (options.size or options.match or options.wall):
-        text = PAGE.read_text(encoding="utf-8")
-        for name, part in parts.items():
-            text = re.sub(f"(?s)(?<=<!-- begin {name} -->).*?(?=<!-- end)", f"\n\n{part}\n\n", text)
-        PAGE.write_bytes(text.encode())
+        from benchmarks.page import with_parts
+
+        PAGE.write_bytes(with_parts(PAGE.read_text(encoding="utf-8"), parts).encode())
 
 
 def _cell(case: Case, size: str, work: Path, repeats: int, wall: bool) -> str:
-    """The median seconds and the peak memory."""
+    """The least seconds and memory of several runs, since the first may have to fill a cache."""
     if size not in case.sizes:
         return ""
     trees, leaves = SIZES[size]
@@ -155,15 +150,18 @@ def _cell(case: Case, size: str, work: Path, repeats: int, wall: bool) -> str:
     if case.source.endswith(".csv"):
         entry["features"] = [f"f{place}" for place in range(10)]
     command = [words.get(word, word) for word in case.command]
-    project, runs = work / "project", []
-    for _ in range(repeats + (size == "tiny")):  # The first run fills caches.
-        shutil.rmtree(project, ignore_errors=True)
-        project.mkdir()
-        (project / "forest.yml").write_text(json.dumps({"version": 1, "models": {"model": entry}}))
-        if case.after_build:
-            _timed(_BUILD, project)
+    project = work / "project"
+    shutil.rmtree(project, ignore_errors=True)
+    project.mkdir()
+    (project / "forest.yml").write_text(json.dumps({"version": 1, "models": {"model": entry}}))
+    if case.after_build:
+        _timed(_BUILD, project)
+    runs = [_timed(command, project)]
+    while len(runs) < repeats and (size == "tiny" or runs[0][0] < _LONG_SECONDS):
+        if not case.after_build:
+            shutil.rmtree(project / "out", ignore_errors=True)
         runs.append(_timed(command, project))
-    cpu, elapsed, peak = map(median, zip(*runs[-repeats:], strict=True))
+    cpu, elapsed, peak = map(min, zip(*runs, strict=True))
     return f"{elapsed if wall else cpu:.2f} s, {peak:.0f} MiB"
 
 
@@ -186,7 +184,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--size", nargs="+", choices=SIZES, help="print only these columns")
     add("--match", default="", metavar="TEXT", help="print only rows whose title has this text")
     add("--wall", action="store_true", help="print elapsed time, not CPU time")
-    add("--repeats", type=int, choices=(1, 3, 5, 9), default=3, help="default: %(default)s")
+    add("--repeats", type=int, metavar="N", default=2, help="default: %(default)s")
     add("--work", type=Path, default=HERE / ".cache" / "commands", help="where models are kept")
     return parser
 
