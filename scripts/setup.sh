@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Sourced by demo.sh and test.sh: gets what they lack. Debian's packages aside, it all goes into
 # .venv and .tools in this checkout. What cannot be had is named on exit, and is not fatal.
 

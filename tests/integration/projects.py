@@ -125,6 +125,11 @@ def set_sample_models(folder, **models):
     write_files(folder, {"forest.yml": yaml.safe_dump(manifest)})
 
 
+def predicted(model, rows):
+    """The training library's answers."""
+    return open_oracle(model, flashforest.load(model)).predict(rows)
+
+
 def check_sample_output(output):
     """The samples' firmware must print what scikit-learn predicts. Returns its timings."""
     firsts = {}
@@ -133,8 +138,7 @@ def check_sample_output(output):
             firsts.setdefault(exercise, features)
     rows = np.array(list(firsts.values()), np.float32)
     exercises, rotations = (
-        open_oracle(path, flashforest.load(path)).predict(rows)
-        for path in (SAMPLES / "models" / f"{name}.joblib" for name in ("exercise", "rotation"))
+        predicted(SAMPLES / "models" / f"{name}.joblib", rows) for name in ("exercise", "rotation")
     )
     lines = re.findall(r"([a-z ]+): predicted ([a-z ]+) at (\d+) mrad/s \((\d+) and (\d+)", output)
     assert "self-test passed" in output

@@ -1,19 +1,25 @@
 """`flashforest_add_models`, in real CMake."""
 
+import os
+import re
 import shutil
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from integration.projects import (
     DOOR_MAIN,
     ROOT,
+    SAMPLES,
     attempt,
     compiled,
     door_manifest,
     failed,
     generated_board,
     needs,
+    predicted,
     replace_with_older_door,
     run,
     save_door,
@@ -22,6 +28,7 @@ from integration.projects import (
 )
 
 pytestmark = needs("cmake", "ninja", "make", "gcc", "g++")
+PATH_WITH_THIS_PYTHON = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
 
 @pytest.fixture
@@ -84,6 +91,20 @@ def test_a_change_to_flashforest_regenerates(folder, tmp_path):
     with (library / "plugin/flashforest/templates/header.h.j2").open("a") as template:
         template.write("#ifdef __cplusplus\n#define door_predict(row) ((void)row, 11)\n#endif\n")
     assert answer(folder) == 11
+
+
+def test_the_guides_example_works_word_for_word(tmp_path):
+    blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/cmake.md").read_text(), re.DOTALL)
+    first = dict(reversed(blocks))
+    app = tmp_path / "app"
+    names = {"CMakeLists.txt": "cmake", "forest.yml": "yaml", "main.c": "c"}
+    write_files(app, {name: first[language] for name, language in names.items()})
+    (app / "models").mkdir()
+    model = shutil.copy(SAMPLES / "models" / "exercise.joblib", app / "models" / "gesture.joblib")
+    (tmp_path / "flashforest").symlink_to(ROOT)
+    for line in first["sh"].splitlines():
+        run(*line.split(), cwd=app, PATH=PATH_WITH_THIS_PYTHON)
+    assert run(app / "build" / "app").strip() == predicted(model, np.zeros((1, 12), np.float32))[0]
 
 
 def test_a_generator_with_several_configurations_works(folder):

@@ -179,6 +179,14 @@ def test_environments_keep_their_own_models_and_libraries_see_the_header(pio, pr
 
 
 @needs("gcc", "g++")
+def test_an_environment_can_ignore_the_library(pio, project):
+    folder = project(LIB_DEPS, "[env:one]", "lib_ignore = flashforest")
+    write_files(folder, {"src/main.cpp": "int main() {}\n"})
+    (folder / "forest.yml").unlink()
+    assert "SUCCESS" in succeeded(pio(folder, "run"))
+
+
+@needs("gcc", "g++")
 def test_the_librarys_own_include_path_has_the_header(pio, project):
     """ESP-IDF's builder compiles the application with the include paths of its libraries."""
     folder = project(LIB_DEPS, "[env:one]", "extra_scripts = show.py")
