@@ -48,8 +48,8 @@ class Converter:
     convert: Callable[[Subject, Board, Cache], Port]
     reads: Callable[[Subject], bool] = lambda subject: subject.is_random_forest
     ours: bool = False
-    #: Tracing is slow, so a peer is traced on as many rows as take about so many instructions.
-    traced: int = 150_000
+    #: Tracing is slow, so it covers as many rows as take about so many instructions; None for all.
+    traced: int | None = 150_000
 
 
 def _layout(layout: str, tuned: bool, subject: Subject, board: Board, cache: Cache) -> Port:
@@ -220,7 +220,7 @@ _rival = partial(Converter, traced=1_200_000)
 CONVERTERS = {
     **{
         layout + suffix: Converter(
-            f"`{layout}`{note}", partial(_layout, layout, not note), _any, True
+            f"`{layout}`{note}", partial(_layout, layout, not note), _any, True, traced=None
         )
         for layout in ("code", "packed")
         for suffix, note in (("", ""), (NO_DATA, ", no `data`"))

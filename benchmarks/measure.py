@@ -60,8 +60,7 @@ def measure(
     compilers = {level: find_compiler(board, level=level) for level in levels}
     returns = np.int32 if subject.classifies else np.float32
     chip = repr((board.core, board.flash_origin, board.ram_origin, board.flash_timings))
-    traced = None if converter.ours else converter.traced
-    setting = (port.rows[:rows], levels, traced, chip, source_digest(*_MODEL_SOURCES))
+    setting = (port.rows[:rows], levels, converter.traced, chip, source_digest(*_MODEL_SOURCES))
 
     def link_and_run() -> tuple[Result, Any]:
         with tempfile.TemporaryDirectory() as work:
@@ -73,7 +72,7 @@ def measure(
             return cache.get(
                 "runs",
                 (linked, setting),
-                lambda: _run(images, board, port.rows[:rows], returns, traced),
+                lambda: _run(images, board, port.rows[:rows], returns, converter.traced),
             )
 
     built = [_build_key(port, compiler) for compiler in compilers.values()]

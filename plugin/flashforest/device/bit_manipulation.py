@@ -5,13 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from flashforest.device.effects import signed
+
 WORD = 0xFFFFFFFF
 _REGISTER_OPCODE, _IMMEDIATE_OPCODE = 0x33, 0x13
-
-
-def _signed(value: int, bits: int = 32) -> int:
-    return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
-
 
 # By funct7 and funct3. Those that take a bit number have a form with a constant too.
 _ON_A_BIT: dict[tuple[int, int], Callable[[int, int], int]] = {
@@ -28,9 +25,9 @@ _ON_REGISTERS: dict[tuple[int, int], Callable[[int, int], int]] = _ON_A_BIT | {
     (0x20, 4): lambda a, b: ~(a ^ b),
     (0x20, 6): lambda a, b: a | ~b,
     (0x20, 7): lambda a, b: a & ~b,
-    (0x05, 4): lambda a, b: min(a, b, key=_signed),
+    (0x05, 4): lambda a, b: min(a, b, key=signed),
     (0x05, 5): min,
-    (0x05, 6): lambda a, b: max(a, b, key=_signed),
+    (0x05, 6): lambda a, b: max(a, b, key=signed),
     (0x05, 7): max,
     (0x30, 1): lambda a, b: (a << 32 | a) >> -b % 32,
     (0x04, 4): lambda a, b: a & 0xFFFF | b << 16,
@@ -41,8 +38,8 @@ _ON_ONE_REGISTER: dict[tuple[int, int], Callable[[int, int], int]] = {
     (0x600, 1): lambda a, _: 32 - a.bit_length(),
     (0x601, 1): lambda a, _: (a & -a).bit_length() - 1 if a else 32,
     (0x602, 1): lambda a, _: a.bit_count(),
-    (0x604, 1): lambda a, _: _signed(a, 8),
-    (0x605, 1): lambda a, _: _signed(a, 16),
+    (0x604, 1): lambda a, _: signed(a, 8),
+    (0x605, 1): lambda a, _: signed(a, 16),
     (0x287, 5): lambda a, _: sum(0xFF << at for at in range(0, 32, 8) if a >> at & 0xFF),
     (0x698, 5): lambda a, _: int.from_bytes(a.to_bytes(4, "little"), "big"),
 }
