@@ -18,10 +18,12 @@ from flashforest.errors import FlashforestError, import_extra
 from flashforest.sizes import format_size, parse_size
 
 if TYPE_CHECKING:
+    from flashforest.training.encoding import Codebook
     from flashforest.training.monitor import Monitor
     from flashforest.training.out_of_bag import Score
     from flashforest.training.settings import Recipe, Resources
 
+_LABELS_SHOWN = 16
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
 
@@ -87,12 +89,8 @@ def run(options: argparse.Namespace) -> int:
     with _stopping_cleanly(), _progress_bar() as monitor:
         training = Training(source, task, recipe, resources, monitor)
         codebook = training.codebook
-        kind = f"Classification into {codebook.class_count:,} classes"
         monitor.begin("", 0)
-        print(f"{kind if codebook.labels else 'Regression'}, {training.reason}.")
-        print(
-            f"Data: {codebook.row_count:,} rows of {codebook.feature_count:,} features", flush=True
-        )
+        print(_data_lines(codebook, training.reason), flush=True)
         training.grow(for_a_file=True)
         leaves, packed = limit.most_leaves(training, monitor) if limit else (None, None)
         forest = training.forest(leaves)
@@ -209,6 +207,18 @@ def _progress_bar() -> Iterator[Monitor]:
                 bar.update(min(done / total, 0.99) - bar.n)
 
         yield Monitor(show)
+
+
+def _data_lines(codebook: Codebook, reason: str) -> str:
+    data, labels = (
+        f"Data: {codebook.row_count:,} rows of {codebook.feature_count:,} features",
+        codebook.labels,
+    )
+    if not labels:
+        return f"Regression, {reason}.\n{data}"
+    # A misspelt label would be a class of its own, so the user gets to see them.
+    listed = ", ".join(map(repr, labels[:_LABELS_SHOWN])) + ", ..." * (len(labels) > _LABELS_SHOWN)
+    return f"Classification into {len(labels):,} classes, {reason}.\nClasses: {listed}\n{data}"
 
 
 def _score_line(score: Score, classifies: bool, row_count: int) -> str:

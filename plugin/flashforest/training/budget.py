@@ -99,8 +99,9 @@ class Budget:
         working -= codebook.dictionary.nbytes + self._listing_bytes
         rows, row_bytes = codebook.row_count, codebook.row_bytes
         jobs = max(1, min(jobs, self._trees, self.total // least))
-        buffers = min(working // jobs // 4, (2 << 20) + least - self._listing_bytes)
         ranking = self._ranking_bytes(codebook.class_count)
+        tables = self._table_bytes(codebook.class_count)
+        buffers = min((working // jobs - ranking) // 4, (5 << 19) + tables)
 
         # A bag holds 63.2% of the rows, give or take a few times their square root.
         loaded_row = row_bytes + 4 * (codebook.class_count == 0)
@@ -162,9 +163,14 @@ class Budget:
         """What it takes to know where the finished trees are, beyond the usual number of them."""
         return 3 * _KIB // 4 * max(0, self._trees - 150)
 
+    def _table_bytes(self, class_count: int) -> int:
+        """What the arrays with an entry for each feature or class take."""
+        return 2 * _KIB * (self._feature_count + class_count)
+
     def _least(self, class_count: int) -> int:
-        tables = 2 * _KIB * (self._feature_count + class_count)
-        return 448 * _KIB + self._listing_bytes + tables + 3 * self._ranking_bytes(class_count) // 2
+        # Reading and the dictionaries take up to a quarter of any budget.
+        fixed = self._listing_bytes + self._ranking_bytes(class_count)
+        return 448 * _KIB + self._table_bytes(class_count) + 3 * fixed // 2
 
 
 def refusal(memory: int, least: int) -> FlashforestError:

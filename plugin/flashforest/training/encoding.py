@@ -32,7 +32,7 @@ def keys_of(values: NDArray[Any]) -> NDArray[np.uint32]:
     missing = np.isnan(floats)
     bits = floats.view(np.int32)
     bits ^= bits >> 31 | np.int32(-(2**31))
-    keys = bits.view(np.uint32)
+    keys: NDArray[np.uint32] = bits.view(np.uint32)
     keys[missing] = MISSING_KEY
     return keys
 
@@ -42,7 +42,7 @@ def _values_of(keys: NDArray[np.uint32]) -> NDArray[np.float32]:
     return (bits ^ (~bits >> 31 | np.int32(-(2**31)))).view(np.float32)
 
 
-def _distinct(ordered: NDArray[np.uint32]) -> NDArray[np.uint32]:
+def _distinct(ordered: NDArray[Any]) -> NDArray[np.uint32]:
     is_new = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
     return ordered[is_new]

@@ -59,7 +59,7 @@ class StoredTree:
     def moved(self, references: NDArray[Any], splits: int, leaves: int) -> NDArray[np.int32]:
         """References as they are with that many more splits and leaves in front."""
         shift = np.where(references >= 0, splits, (references < -self.class_count) * -leaves)
-        return (references + shift).astype(np.int32)
+        return np.asarray(references + shift, np.int32)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from flashforest.training.kernels.native import (
     smaller,
     whole,
     words_at,
+    work_at,
 )
 from flashforest.training.kernels.passes import draw_bag
 from flashforest.training.kernels.structs import BATCH_ROWS, MISSING_KEY, TAG_SHIFT
@@ -43,9 +44,9 @@ def pack(field: Any, dictionary: int, keys: int, count: int, rows: int, width: i
     return unknown
 
 
-@kernel
-def place_left_out(work: Any, seed: int, root: int, rows: int, count: int, cursors: int) -> None:
+def place_left_out(address: int, seed: int, root: int, rows: int, count: int, cursors: int) -> None:
     """Start the rows that a tree never saw at its root."""
+    work = work_at(address, 0)
     items = words_at(work.items, 0)
     for start in range(0, count, BATCH_ROWS):
         some = smaller(count - start, BATCH_ROWS)
@@ -56,9 +57,8 @@ def place_left_out(work: Any, seed: int, root: int, rows: int, count: int, curso
             at[items[drawn] >> TAG_SHIFT] = _DONE
 
 
-@kernel
 def walk(
-    work: Any,
+    address: int,
     rows: int,
     count: int,
     cursors: int,
@@ -75,6 +75,7 @@ def walk(
     A split is five words: the feature, the threshold's key, whether NaN goes left, the children.
     `votes` has a score for each class or the one target, and then the number of votes.
     """
+    work = work_at(address, 0)
     width, scores = work.row_words, work.class_count + (work.class_count == 0)
     dictionary, moving = words_at(work.dictionary, 0), ints_at(work.items, 0)
     for start in range(0, count, BATCH_ROWS):

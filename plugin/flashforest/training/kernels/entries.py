@@ -75,38 +75,6 @@ def pack(
     return unknown
 
 
-def place_left_out(work: int, seed: int, root: int, rows: int, count: int, cursors: int) -> None:
-    coding.place_left_out(work_at(work, 0), seed, root, rows, count, cursors)
-
-
-def walk(
-    work: int,
-    rows: int,
-    count: int,
-    cursors: int,
-    votes: int,
-    splits: int,
-    first_split: int,
-    split_end: int,
-    leaves: int,
-    first_leaf: int,
-    leaf_end: int,
-) -> None:
-    coding.walk(
-        work_at(work, 0),
-        rows,
-        count,
-        cursors,
-        votes,
-        splits,
-        first_split,
-        split_end,
-        leaves,
-        first_leaf,
-        leaf_end,
-    )
-
-
 ENTRIES: tuple[Callable[..., Any], ...] = (
     grow,
     serve,
@@ -116,6 +84,6 @@ ENTRIES: tuple[Callable[..., Any], ...] = (
     sweep,
     end_search,
     pack,
-    place_left_out,
-    walk,
+    coding.place_left_out,
+    coding.walk,
 )
