@@ -64,9 +64,9 @@ class Compiler:
         """A bare image of `roots` and all that they need. It may be larger than the board."""
         script = output.with_suffix(".ld")
         script.write_text(render("device/link.ld.j2", board=self.board, roots=roots))
-        command = [*self.link_command, "-nostdlib", "-T", script.absolute(), "-Wl,--gc-sections"]
+        options = ["-nostdlib", "-T", str(script.absolute()), "-Wl,--gc-sections"]
         libraries = ["-Wl,--start-group", *self.libraries, "-Wl,--end-group"]
-        _run([*command, *objects, *libraries], output, "linking")
+        _run([*self.link_command, *options, *objects, *libraries], output, "linking")
         return read_image(output)
 
     def link_firmware(self, objects: Sequence[Path], output: Path) -> Image:
