@@ -16,6 +16,7 @@
 #if defined(__GNUC__)
 #define FLASHFOREST_INLINE static inline __attribute__((always_inline, unused))
 #define FLASHFOREST_NOINLINE static __attribute__((noinline, unused))
+#define FLASHFOREST_LIKELY(condition) __builtin_expect(condition, 1)
 /* Stops a short loop from becoming a call of memset or memcpy, which would cost far more flash. */
 #define FLASHFOREST_KEEP_LOOP() __asm__ volatile("")
 /* Keeps a value in its register, where the compiler would otherwise work it out again and again. */
@@ -23,6 +24,7 @@
 #else
 #define FLASHFOREST_INLINE static inline
 #define FLASHFOREST_NOINLINE static
+#define FLASHFOREST_LIKELY(condition) (condition)
 #define FLASHFOREST_KEEP_LOOP() (void)0
 #define FLASHFOREST_OPAQUE(value) (void)0
 #endif

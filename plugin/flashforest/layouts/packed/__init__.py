@@ -10,7 +10,7 @@ from flashforest.layouts.packed.records import WINDOW
 from flashforest.layouts.packed.tables import Route, Tables, word_bytes
 from flashforest.templating import render
 
-# The bytes by which regions may pass their allowance, unless that breaks a budget.
+# The least by which regions may pass their allowance, unless that breaks a budget.
 _LEEWAY = 256
 
 
@@ -38,8 +38,8 @@ def _fitted(job: Job) -> tuple[Tables, Route]:
     # Without a budget, regions get only what keeps the whole under half of the paper's layout.
     paper = len(job.forest.feature) * (12 if job.forest.votes else 16)
     spare = job.allowance(needed, min(max(paper // 2 - needed, needed // 32), needed // 4))
-    limit = min(needed + spare + _LEEWAY, job.room or math.inf)
-    allowance = spare - Route.code_bytes(tables)
+    limit = min(needed + spare + max(_LEEWAY, spare // 16), job.room or math.inf)
+    allowance = spare - Route.code_bytes(tables) - len(tables.roots) * tables.entry_bytes
     while True:
         route = Route(tables, allowance)
         excess = sum(tables.flash.values()) + route.flash - limit
