@@ -48,6 +48,8 @@ class Tests:
         self.graph, self.input, self.operand = graph, input_type, operand
         self.ranked, self.prepared = operand is Operand.RANK, operand is not Operand.FEATURE
         self.nan_varies = bool(graph.nan_left_features)
+        #: Whether either child of a node may come next.
+        self.either_way = self.prepared and not self.nan_varies
         self.ways = 2 if self.prepared or self.nan_varies else 1
         windows = [-(-len(keys) // WINDOW) for keys in graph.keys]
         if not self.ranked:
@@ -77,7 +79,7 @@ class Tests:
         downward = Node(
             self._body(selector + 1, 256**self.least_bytes - 1 - last_left), right, left
         )
-        if self.nan_varies:
+        if not self.either_way:
             # NaN is lowest in both orders, so its side must come next. Libraries send it the
             # commoner way unless they have learnt otherwise.
             return upward if nan_left else downward

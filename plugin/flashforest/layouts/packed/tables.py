@@ -156,7 +156,8 @@ class Route:
             group = len(job.graph.roots) if zoning.decides else GROUP_SIZE
             splits = 3 * allowance // (min(group, 40) * entry_bytes + 8) // 2
             self.roots = fronts(zoning, prices, allowance, min(splits + 8, 2000))
-            tables.arrange(leans_right(job.graph, edge_flow(zoning, self.roots)))
+            if tables.tests.either_way:
+                tables.arrange(leans_right(job.graph, edge_flow(zoning, self.roots)))
         if not any(root.sides or root.zone.answer is not None for root in self.roots):
             self.roots = []
         self.nan_features = nan_features(job.graph, self.roots)
