@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from elftools.elf.constants import E_FLAGS, P_FLAGS
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 from numpy.typing import NDArray
 
 from flashforest.device import bit_manipulation
@@ -137,6 +138,7 @@ class Machine:
             self._hard_float = self._is_arm and bool(flags & E_FLAGS.EF_ARM_ABI_FLOAT_HARD)
             self.symbols: dict[str, int] = {}
             for table in image.iter_sections("SHT_SYMTAB"):
+                assert isinstance(table, SymbolTableSection)
                 # Local symbols come first, and generated assembly has very many.
                 for symbol in map(table.get_symbol, range(table["sh_info"], table.num_symbols())):
                     self.symbols[symbol.name] = symbol["st_value"]
