@@ -5,10 +5,20 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from flashforest.layouts.code.plan import Plan
-from flashforest.layouts.code.steps import Add, Answer, Branch, Jump, Label, Set, Source, Step
+from flashforest.layouts.code.steps import (
+    Add,
+    Answer,
+    Branch,
+    Finish,
+    Jump,
+    Label,
+    Set,
+    Source,
+    Step,
+)
 
-# A compiler's time grows faster than the length of a function.
-_STEPS_IN_A_PART = 600
+# A compiler's time grows faster than the length of a function. A part ends with a stage if it can.
+_USUAL_STEPS, _MOST_STEPS = 600, 1200
 _FIRST_ENTRY = -2
 
 
@@ -20,32 +30,37 @@ class Part(NamedTuple):
 
 
 def parts(plan: Plan) -> list[Part]:
-    """The plan's stages as functions to call in turn, in the macros of `portable.c.j2`."""
-    pieces: list[list[Step]] = [[Label("start")]]
-    for stage in plan.stages:
-        if len(pieces[-1]) > _STEPS_IN_A_PART:
-            pieces.append([])
-        pieces[-1] += stage
-    numbers = {"start": _FIRST_ENTRY}
+    """The plan as functions, in the macros of `portable.c.j2`. Entries count down through them."""
+    pieces = _pieces(plan)
+    labels = [{step.name for step in steps if isinstance(step, Label)} for steps in pieces]
+    targets = [{target for step in steps if (target := _target(step))} for steps in pieces]
+    entered = {"start"}.union(*(wanted - own for wanted, own in zip(targets, labels, strict=True)))
+    names = (step.name for steps in pieces for step in steps if isinstance(step, Label))
+    numbers = {name: _FIRST_ENTRY - n for n, name in enumerate(filter(entered.__contains__, names))}
     made = []
-    for steps in pieces:
-        labels = {step.name for step in steps if isinstance(step, Label)}
-        targets = [target for step in steps if (target := _target(step))]
-        entries = {number: name for name, number in numbers.items() if name in labels}
+    for steps, own, wanted in zip(pieces, labels, targets, strict=True):
         ways = {
-            name: f"goto {name}"
-            if name in labels
-            else f"return {numbers.setdefault(name, _FIRST_ENTRY - len(numbers))}"
-            for name in targets
+            name: f"goto {name}" if name in own else f"return {numbers[name]}" for name in wanted
         }
-        used = ways.keys() | entries.values()
         lines = (
             f"{step.name}:" if isinstance(step, Label) else f"    {_statement(step, ways)};"
             for step in steps
-            if not isinstance(step, Label) or step.name in used
+            if not isinstance(step, Label) or step.name in wanted or step.name in entered
         )
-        made.append(Part(entries, "\n".join(lines)))
+        entries = sorted(((numbers[name], name) for name in own & entered), reverse=True)
+        made.append(Part(dict(entries), "\n".join(lines)))
     return made
+
+
+def _pieces(plan: Plan) -> list[list[Step]]:
+    pieces: list[list[Step]] = [[Label("start")]]
+    for stage in plan.stages:
+        for place, step in enumerate(stage):
+            full = len(pieces[-1]) > (_MOST_STEPS if place else _USUAL_STEPS)
+            if full and isinstance(pieces[-1][-1], Jump | Answer | Finish):
+                pieces.append([])
+            pieces[-1].append(step)
+    return pieces
 
 
 def _target(step: Step) -> str | None:

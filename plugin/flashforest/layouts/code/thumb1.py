@@ -131,7 +131,8 @@ class Thumb1(InstructionSet):
     def _set(self, register: str, number: int) -> list[Item]:
         if 0 <= number < 256 and register in LOW:
             return [Line(f"movs {register}, #{number}", 2)]
-        return [Line(f"ldr {register}, {{}}", 2 if register in LOW else 4, literal=number)]
+        name, size = ("ldr.n", 2) if register in LOW else ("ldr.w", 4)
+        return [Line(f"{name} {register}, {{}}", size, literal=number)]
 
     def _compare(self, register: str, limit: int) -> list[Item]:
         constant = self.constant

@@ -59,11 +59,12 @@ class Thumb2(Thumb1):
     @staticmethod
     @cache
     def _forms(condition: str = "") -> Forms:
-        jump = f"b{condition} {{}}"
+        # Left to choose the widths itself, the assembler takes ten times as long.
+        near, wide = f"b{condition}.n {{}}", f"b{condition}.w {{}}"
         if not condition:
-            return [(2040, Line(jump, 2, ends=True)), (ANYWHERE, Line(jump, 4, ends=True))]
-        far = Line(f"b{OPPOSITE[condition]} 1f; b.w {{}}; 1:", 6)
-        return [(250, Line(jump, 2)), (2**20 - 8, Line(jump, 4)), (ANYWHERE, far)]
+            return [(2040, Line(near, 2, ends=True)), (ANYWHERE, Line(wide, 4, ends=True))]
+        far = Line(f"b{OPPOSITE[condition]}.n 1f; b.w {{}}; 1:", 6)
+        return [(250, Line(near, 2)), (2**20 - 8, Line(wide, 4)), (ANYWHERE, far)]
 
 
 def _is_immediate(number: int) -> bool:
