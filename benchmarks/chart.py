@@ -27,9 +27,10 @@ _STYLES = {
     PAPER_LOOP: ("#222222", "D"),
     "micromlgen": ("#cc79a7", "p"),
     "m2cgen": ("#888888", "X"),
+    "tl2cgen": ("#b8860b", "<"),
     TL2CGEN_QUANTIZED: ("#b8860b", "h"),
 }
-_MEASURES = {"mean": "Mean cycles, modelled at zero wait", "flash": "Flash, bytes"}
+_MEASURES = {"mean": "Mean zero-wait cycles, modelled", "flash": "Flash, bytes"}
 
 
 def draw_chart(cells: Sequence[Cell], path: Path) -> None:
@@ -60,6 +61,6 @@ def draw_chart(cells: Sequence[Cell], path: Path) -> None:
     shown = [name for name in _STYLES if name in marks]
     titles = [CONVERTERS[name].title.strip("`") for name in shown]
     handles = [marks[name] for name in shown]
-    figure.legend(handles, titles, loc="outside upper center", ncols=len(shown), frameon=False)
+    figure.legend(handles, titles, loc="outside upper center", ncols=5, frameon=False)
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "flashforest"}):
         figure.savefig(path, metadata={"Date": None, "Creator": None})
