@@ -19,6 +19,8 @@ from flashforest.oracles import open_oracle
 
 ROOT = Path(__file__).resolve().parents[2]
 SAMPLES = ROOT / "samples"
+#: These runs of Renode are too short for .NET's second compilation to pay.
+QUICK_RENODE = {"DOTNET_TC_CallCounting": "0", "DOTNET_TieredPGO": "0"}
 DOOR_MAIN = """
 #include <stdio.h>
 #include "door.h"
@@ -41,7 +43,11 @@ def attempt(*command, cwd=None, **variables):
     return subprocess.run(
         [str(word) for word in command],
         cwd=cwd,
-        env={**os.environ, **{name: str(value) for name, value in variables.items()}},
+        env={
+            **os.environ,
+            **QUICK_RENODE,
+            **{name: str(value) for name, value in variables.items()},
+        },
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -117,7 +117,8 @@ def test_an_error_in_renode_fails_the_upload(pio, project):
 @needs_renode
 @needs("renode-test")
 def test_the_samples_robot_test_passes(pio, workspace, tmp_path):
-    firmware = check_sample_in_renode(pio, workspace, "samd21")
+    succeeded(pio(SAMPLE, "run"))
+    firmware = workspace / "build" / "renode_samd21" / "firmware.elf"
     robot = SAMPLES / "ci" / "predictions.robot"
     run("renode-test", "--variable", f"ELF:{firmware}", "-r", tmp_path, robot, cwd=tmp_path)
     assert 'pass="2" fail="0"' in (tmp_path / "robot_output.xml").read_text()
@@ -125,7 +126,7 @@ def test_the_samples_robot_test_passes(pio, workspace, tmp_path):
 
 @needs_renode
 def test_pio_test_runs_in_renode(pio):
-    output = succeeded(pio(SAMPLE, "test", "-e", "renode_samd51"))
+    output = succeeded(pio(SAMPLE, "test", "-e", "renode_samd21"))
     assert "3 test cases: 3 succeeded" in output
 
 
