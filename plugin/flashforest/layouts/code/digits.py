@@ -38,7 +38,11 @@ class Digits:
         usual = int(sizes[int(len(sizes) * _HELD_SHARE)]) if len(sizes) else 0
         fitting = [each for each in widths if sums.count == 1 and usual < 2 ** (sum(each) - 1)]
         #: What each digit is worth, as a power of two, lowest first.
-        self.shifts = [0, *accumulate(fitting[0][:-1])] if fitting else [0]
+        self.shifts = [0]
+        if fitting and len(sizes):
+            # A check for an early stop sees only the top digit, so that one is filled first.
+            spare = max(0, sum(fitting[0]) - 1 - int(sizes[-1]).bit_length())
+            self.shifts += [shift - spare for shift in accumulate(fitting[0][:-1])]
         widest = 30 - (len(graph.roots) + 2).bit_length()
         top = sums.reach.bit_length() - 30 if sums.bits == 64 else 0
         if self.shifts[-1] < top or max(np.diff(self.shifts), default=0) > widest:
