@@ -41,7 +41,6 @@ _PAGING_TREES: dict[str | int, int] = {"Adult": 2, "Wearable": 4}
 class Cost:
     """Seconds and bytes read: of the throw-away tree, and of the mean tree after it."""
 
-    table_bytes: int
     once: tuple[float, int]
     each: tuple[float, float]
     usage: Usage
@@ -133,19 +132,18 @@ def _measure(
     X, y = data.load(name) if isinstance(name, str) else data.continuous(_VALUES // name, name)
     source, recipe = Arrays(X, y, None), Recipe(trees=trees)
     # Encoded, the small sets would fit in the least budget, so they are padded to the paper's N.
-    # Covertype is as it is, with N its encoded size.
-    size = 8 * X.size
-    if name == "Covertype":
-        size = Training(source, Task.CLASSIFICATION, recipe, Resources()).codebook.table_bytes
+    # Covertype's rows take what they do under the smallest budget, so that N is the same for all.
+    row_words = 8 if name == "Covertype" else 2 * X.shape[1]
+    size = 4 * row_words * len(X)
     resources = Resources(size // ratio, 1, *switches, folder, evicts=True, whole_cache=True)
     training = Training(source, Task.CLASSIFICATION, recipe, resources, Monitor(clock=_clock))
-    if name != "Covertype":
-        training.codebook = replace(training.codebook, code_words=2 * X.shape[1] - 1)
+    assert training.codebook.row_words <= row_words
+    training.codebook = replace(training.codebook, code_words=row_words - 1)
     training.grow()
     usage, reordering = training.usage, training.reordering_usage
     once = sum(reordering.seconds.values()), sum(reordering.read.values())
     each = sum(usage.seconds.values()) / trees, sum(usage.read.values()) / trees
-    return Cost(size, once, each, usage, trees)
+    return Cost(once, each, usage, trees)
 
 
 def _clock() -> float:

@@ -62,7 +62,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("what leaves the file byte for byte the same").add_argument
     add(
-        "--memory", metavar="SIZE", help="above the floor of 100 MiB; default: half of what is free"
+        "--memory",
+        metavar="SIZE",
+        help="above a floor of about 100 MiB; default: half of what is free",
     )
     add("--jobs", type=int, default=-1, metavar="N", help="default: -1, one for each core")
     add("--scratch", type=Path, metavar="DIR", help="for temporary files; default: beside --out")
