@@ -34,7 +34,7 @@ _PUBLISHED = {
 }
 
 
-def _table(headers: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> str:
+def markdown_table(headers: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> str:
     body = list(rows)
     align = ["left" if column < text_columns else "right" for column in range(len(headers))]
     return (
@@ -59,7 +59,7 @@ def target_table(targets: Sequence[Target]) -> str:
             verdict,
         ]
 
-    return _table(["Target", "Bound", "Reached", "Cases", ""], map(row, targets), 5)
+    return markdown_table(["Target", "Bound", "Reached", "Cases", ""], map(row, targets), 5)
 
 
 def case_table(targets: Sequence[Target]) -> str:
@@ -71,7 +71,7 @@ def case_table(targets: Sequence[Target]) -> str:
             mark = "**" if place in target.misses else ""
             cases.setdefault(place, {})[target.column] = f"{mark}{target.shown(value)}{mark}"
     rows = ([place, *(cases[place].get(name, "") for name in columns)] for place in sorted(cases))
-    return _table(["Case", *columns], rows, 1)
+    return markdown_table(["Case", *columns], rows, 1)
 
 
 def summary_table(cells: Sequence[Cell]) -> str:
@@ -89,14 +89,14 @@ def summary_table(cells: Sequence[Cell]) -> str:
         return [cell.subject, BOARDS[cell.board], title, *cycles, *gains]
 
     headers = ["Model", "Board", "Fastest peer", "Its cycles", *_titles(_SUMMARISED)]
-    return _table([*headers, "`code`'s gain", "With flash"], map(row, cells), 3)
+    return markdown_table([*headers, "`code`'s gain", "With flash"], map(row, cells), 3)
 
 
 def flash_table(cells: Sequence[Cell]) -> str:
     """Bytes of flash on one board, which stands for the others."""
     names = ("packed", "code", PAPER_LOOP, EMLEARN_FLOAT, EMLEARN_INT16, EMLEARN_8_BIT, "m2cgen")
     rows = ([c.subject, *_each(c, names, "flash")] for c in cells if c.board == "samd51")
-    return _table(["Model", *_titles(names)], rows, 1)
+    return markdown_table(["Model", *_titles(names)], rows, 1)
 
 
 def _titles(names: Sequence[str]) -> list[str]:
@@ -121,7 +121,7 @@ def subject_tables(cells: Sequence[Cell]) -> dict[str, str]:
                 rows.append([board, CONVERTERS[name].title, *_columns(result)])
             for name, cause in cell.failures.items():
                 failures += f"\n\n{CONVERTERS[name].title} failed on {board}: {cause}"
-        tables[heading] = _table(headers, rows, 2) + failures
+        tables[heading] = markdown_table(headers, rows, 2) + failures
     return tables
 
 
@@ -166,9 +166,9 @@ def paper_loop_table(cells: Sequence[Cell]) -> str:
     headers = ["Forest", "RP2350 Arm, time", "Its memory share"]
     headers += ["SAMD51, predictions a second, CMCC on / off", "Its memory share, CMCC off"]
     present = [s for s in _PUBLISHED if {(s, "rp2350-arm"), (s, "samd51")} <= set(loops)]
-    return _table(headers, map(row, present), 1)
+    return markdown_table(headers, map(row, present), 1)
 
 
 def generation_table(times: Sequence[GenerationTime]) -> str:
     rows = ([f"`{t.layout}`", t.model, *(f"{s:.2f} s" for s in t.seconds)] for t in times)
-    return _table(["Layout", "Model", *(f"{nodes:,} nodes" for nodes in NODES)], rows, 2)
+    return markdown_table(["Layout", "Model", *(f"{nodes:,} nodes" for nodes in NODES)], rows, 2)

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.datasets import load_iris
 
 from benchmarks.cache import Cache, source_digest
-from benchmarks.tables import _table as markdown_table
+from benchmarks.tables import markdown_table
 from benchmarks.training import data
 from benchmarks.training.peers import TREES
 from benchmarks.training.processes import Run, run, train

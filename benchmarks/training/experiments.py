@@ -14,7 +14,7 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.cache import Cache, T, source_digest
-from benchmarks.tables import _table as markdown_table
+from benchmarks.tables import markdown_table
 from benchmarks.training import data
 from benchmarks.training.peers import TREES
 from flashforest import RafioClassifier

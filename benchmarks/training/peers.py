@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.cache import Cache, source_digest
-from benchmarks.tables import _table as markdown_table
+from benchmarks.tables import markdown_table
 from benchmarks.training import data
 from benchmarks.training.processes import run
 
