@@ -70,6 +70,9 @@ def compare(
                 cell.results[key] = measure(port, converter, subject, board, rows, source)
             except NotCached:
                 continue
+            except ImportError:
+                if key in converters:
+                    raise
             except FlashforestError as error:
                 cell.failures[key] = str(error)
     return cells

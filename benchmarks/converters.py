@@ -122,7 +122,8 @@ def _floats(subject: Subject) -> NDArray[np.float32]:
 def _emlearn(
     method: str, dtype: str, leaf_bits: int | None, subject: Subject, _: Board, cache: Cache
 ) -> Port:
-    import emlearn
+    with np.errstate():  # Importing it makes numpy raise on every underflow.
+        import emlearn
 
     # Converting a regressor takes most of a minute, so the forms share one conversion.
     converted = cache.get(

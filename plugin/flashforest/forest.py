@@ -22,6 +22,11 @@ WHOLE_HIGHEST = 2**31 - 1
 _WALKS_AT_ONCE = 1 << 16
 
 
+def silent_floats() -> np.errstate:
+    """Infinities and denormals are ordinary here, whatever the caller has told numpy to raise."""
+    return np.errstate(all="ignore")
+
+
 class Task(Enum):
     CLASSIFICATION = "classification"
     REGRESSION = "regression"
@@ -135,7 +140,8 @@ class Forest:
         total = np.zeros((len(reached), self.score_count))
         for rows in reached.T:
             total += self.leaves[rows]
-        return self.base + total / self.divisor
+        with silent_floats():
+            return self.base + total / self.divisor
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The label or the value for each row. Like the device, it reads floats as float32."""
@@ -171,7 +177,7 @@ class Forest:
             raise FlashforestError(f"{method} is for {task.value}; this is {self.task.value}")
 
     def _linked(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
-        with np.errstate(over="ignore"):
+        with silent_floats():
             if self.link is Link.LOGISTIC:
                 scores = 1 / (1 + np.exp(-scores))
             elif self.link is Link.SOFTMAX:
@@ -197,7 +203,7 @@ class Forest:
             )
         if inputs.dtype.kind in "iu" and np.array_equal(inputs, inputs.astype(np.int32)):
             return np.ascontiguousarray(inputs, np.int64)
-        with np.errstate(over="ignore"):
+        with silent_floats():
             return np.ascontiguousarray(inputs, np.float32)
 
     def _coded(self, column: Any, feature: int) -> NDArray[np.float64]:

@@ -280,3 +280,12 @@ def test_feature_names_are_the_data_frames(steps, tmp_path):
     assert (forest.feature_names, forest.naming) == (("speed", "höhe"), "model")
     assert (forest.predict(frame[["höhe", "speed"]]) == model.predict(frame)).all()
     assert load(model.fit(X, value)).naming == "position"
+
+
+def test_a_program_that_has_numpy_raise_on_underflow_can_load_and_predict():
+    X, _, classes = table()
+    model = XGBClassifier(n_estimators=4).fit(X.round(), classes)
+    tiny = np.full((1, X.shape[1]), 1e-300)
+    expected = model.predict(tiny * 0)
+    with np.errstate(all="raise"):
+        assert load(model).predict(tiny) == expected

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest import Forest
+from flashforest.forest import Forest, silent_floats
 from flashforest.readers.saved import printable
 from flashforest.readers.subclasses import check_methods, library_class
 
@@ -71,12 +71,13 @@ def load(source: Any) -> Forest:
     """The `Forest` of a model file or of a fitted estimator. Nothing in a file is run."""
     if isinstance(source, Forest):
         return source
-    if not isinstance(source, str | os.PathLike):
-        return from_estimator(source)
-    path = Path(source)
-    file_format = format_of(path)
-    with blaming(path, file_format):
-        forest: Forest = import_module(file_format.module, __name__).read(path)
+    with silent_floats():
+        if not isinstance(source, str | os.PathLike):
+            return from_estimator(source)
+        path = Path(source)
+        file_format = format_of(path)
+        with blaming(path, file_format):
+            forest: Forest = import_module(file_format.module, __name__).read(path)
     return forest
 
 

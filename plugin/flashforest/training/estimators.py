@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from flashforest.forest import Task
+from flashforest.forest import Task, silent_floats
 from flashforest.sizes import parse_size
 from flashforest.training.settings import Recipe, Resources
 from flashforest.training.sources import Arrays
@@ -70,9 +70,10 @@ class _Rafio(BaseEstimator):  # type: ignore[misc]
         rows, target = validate_data(self, X, y, ensure_all_finite=False)
         task, numbers = self._task_and_numbers(target)
         names = list(getattr(self, "feature_names_in_", ())) or None
-        training = Training(Arrays(rows, numbers, names), task, recipe, resources)
-        training.grow()
-        stored = training.forest()
+        with silent_floats():
+            training = Training(Arrays(rows, numbers, names), task, recipe, resources)
+            training.grow()
+            stored = training.forest()
         if self.oob_score:
             self.oob_score_ = training.out_of_bag(stored).value
         training.release_table()
