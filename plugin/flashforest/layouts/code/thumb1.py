@@ -12,6 +12,7 @@ from flashforest.layouts.code.thumb_registers import LOW, Homes
 from flashforest.layouts.contract import Request
 
 OPPOSITE = {"gt": "le", "le": "gt", "hi": "ls", "ls": "hi", "pl": "mi"}
+OPPOSITE |= {"ge": "lt", "lt": "ge", "hs": "lo", "lo": "hs"}
 
 
 class Thumb1(InstructionSet):
@@ -68,8 +69,13 @@ class Thumb1(InstructionSet):
                 if value in self.homes.parked and abs(limit) > 255:
                     register, items = self.homes.parked[value], []
                 *constant, compare = self._compare(register, limit)
-                constant = self._quicker(constant) if busy else constant
                 condition = "gt" if signed else "hi"
+                # Above the limit is at least the next number, which may fit an instruction.
+                if constant and limit != (2**31 - 1 if signed else -1):
+                    *needed, shorter = self._compare(register, (limit + 1 + 2**31) % 2**32 - 2**31)
+                    if not needed:
+                        constant, compare, condition = [], shorter, "ge" if signed else "hs"
+                constant = self._quicker(constant) if busy else constant
                 leap = Leap(target, self._forms(condition if above else OPPOSITE[condition]))
                 # A Cortex-M4 can overlap a load with the one before, but not a literal's.
                 is_literal = any(isinstance(c, Line) and c.literal is not None for c in constant)

@@ -26,10 +26,15 @@ class Thumb2(Thumb1):
                 return [*low, Line(f"movt {self.constant}, #{bits >> 16 & 0xFFFF}", 4)]
         return constant
 
+    def _takes_at_once(self, operand: int) -> bool:
+        """Whether to use it as an immediate. An M33 takes a cycle to shift one, but not for movw."""
+        slow = self.board.core == "cortex-m33" and 256 <= operand < self.short_constants
+        return _is_immediate(operand) and not slow
+
     def _set(self, register: str, number: int) -> list[Item]:
         if not (0 <= number < 256 and register in LOW):
             for name, operand in (("mov.w", number), ("mvn", ~number)):
-                if _is_immediate(operand):
+                if self._takes_at_once(operand):
                     return [Line(f"{name} {register}, #{operand & 0xFFFFFFFF}", 4)]
             if 0 <= number < self.short_constants:
                 return [Line(f"movw {register}, #{number}", 4)]
@@ -38,7 +43,7 @@ class Thumb2(Thumb1):
     def _compare(self, register: str, limit: int) -> list[Item]:
         if not (0 <= limit < 256 and register in LOW):
             for name, operand in (("cmp.w", limit), ("cmn.w", -limit)):
-                if _is_immediate(operand):
+                if self._takes_at_once(operand):
                     return [Line(f"{name} {register}, #{operand & 0xFFFFFFFF}", 4)]
         return super()._compare(register, limit)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
+from flashforest.input_type import InputType
 from flashforest.layouts.code.assembly import InstructionSet
 from flashforest.layouts.code.steps import Add, Branch, Set, Source, Value
 
@@ -81,4 +82,7 @@ class Homes:
             shifts = self._printer.plan.digits.shifts
             digit = value.place % len(shifts)
             return 0.0 if digit + 1 < len(shifts) and shifts[digit + 1] - shifts[digit] > 9 else 0.5
-        return float(value.source is Source.BLOCK or self._printer.input.dtype.itemsize == 1)
+        if value.source is Source.BLOCK or self._printer.input.dtype.itemsize == 1:
+            return 1.0
+        # Only a negative limit, by `cmn`, needs a low register.
+        return 0.5 * (self._printer.input is InputType.INT16)
