@@ -27,7 +27,7 @@ class Thumb2(Thumb1):
         return constant
 
     def _takes_at_once(self, operand: int) -> bool:
-        """Whether to use it as an immediate. An M33 takes a cycle to shift one, but not for movw."""
+        """Whether to use it as an immediate. An M33 takes a cycle to shift one, unlike movw."""
         slow = self.board.core == "cortex-m33" and 256 <= operand < self.short_constants
         return _is_immediate(operand) and not slow
 
