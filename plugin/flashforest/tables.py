@@ -25,7 +25,7 @@ from typing import Any, TextIO
 import numpy as np
 from numpy.typing import NDArray
 
-from flashforest.cells import BadCell, NumberReader, is_missing, is_number
+from flashforest.cells import BadCell, NumberReader, is_number
 from flashforest.errors import FlashforestError
 
 #: Characters in a chunk. Reading one takes up to about 50 times as many bytes of memory.
@@ -81,12 +81,6 @@ class Table:
     def column_name(self, name: str) -> str:
         """The header's own spelling of a column."""
         return self._header[self._places([name])[0]]
-
-    def holds_numbers(self, name: str) -> bool:
-        """Whether most of a column's first cells, the missing ones aside, are numbers."""
-        [first] = next(self.chunks(text=[name], size=_TITLE_CHARACTERS)).text
-        cells = [cell for cell in first if not is_missing(cell)]
-        return 2 * sum(map(is_number, cells)) >= len(cells)
 
     def read(
         self, numbers: Sequence[str] = (), text: Sequence[str] = (), most: int = sys.maxsize

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import gc
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
+from flashforest.collector import collecting_rarely
 from flashforest.commands.options import (
     BOARD_OPTIONS,
     add_board_arguments,
@@ -51,18 +49,7 @@ def run(options: argparse.Namespace) -> int:
     return 0
 
 
-@contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """Layouts make many small objects and few cycles, so collecting would take up to a fifth."""
-    usual = gc.get_threshold()
-    gc.set_threshold(100_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
-@_collecting_rarely()
+@collecting_rarely()
 def _generate(options: argparse.Namespace, key: str) -> Stamp:
     from flashforest.boards import find_board
     from flashforest.budgets import generate_within_limits, summary

@@ -9,8 +9,8 @@ from flashforest.rewrites.fixed_point import Floats, Integers
 
 # Only so many trees are compared with each other, by so many leaves, to keep the time linear.
 _BATCH, _LEAVES = 100, 32
-# What it costs to add a leaf and move on, in tests.
-_LEAF_COST = 1
+#: What it costs to add a leaf and move on, in tests.
+LEAF_COST = 1
 
 
 def tree_order(paths: Paths, worth: Floats | None) -> list[int]:
@@ -33,7 +33,7 @@ def tree_order(paths: Paths, worth: Floats | None) -> list[int]:
 def _costs(paths: Paths, trees: list[int]) -> Integers:
     """The sample's tests in each column's tree after each row's. The last of each is no tree."""
     sample, rows = paths.sample, paths.rows
-    alone = (sample.weight @ (sample.length[:, trees] + _LEAF_COST)).astype(np.int64)
+    alone = (sample.weight @ (sample.length[:, trees] + LEAF_COST)).astype(np.int64)
     costs = np.tile(np.pad(alone, (0, 1)), (len(trees) + 1, 1))
     starts = [paths.edge_into(tree) for tree in trees]
     for row, tree in enumerate(trees):

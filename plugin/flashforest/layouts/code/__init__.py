@@ -2,28 +2,13 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
-
+from flashforest.collector import collecting_rarely
 from flashforest.layouts.code.tuning import Tuner
 from flashforest.layouts.contract import Generated, Request
 from flashforest.layouts.job import Job
 
 
-@contextmanager
-def _no_collections() -> Iterator[None]:
-    """The plan is millions of small objects, which the cycle collector would scan in vain."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
-
-
-@_no_collections()
+@collecting_rarely()
 def generate(request: Request) -> Generated:
     job = Job(request)
     tuner = Tuner(job)

@@ -21,7 +21,7 @@ class Ranking:
 
     @property
     def step_count(self) -> int:
-        return len(self.keys).bit_length()
+        return len(self.halves)
 
     @property
     def halves(self) -> list[int]:

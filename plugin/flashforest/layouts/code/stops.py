@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from flashforest.layouts.code.digits import Digits
 from flashforest.rewrites.fixed_point import Decision, Integers, Sums
+from flashforest.rewrites.order import LEAF_COST
 from flashforest.rewrites.sample import Sample
 
 # In tests. A gate also costs the next tree what the last one's leaf knew.
-_CHECK_COST, _LEAF_COST = 2.0, 1
+_CHECK_COST = 2.0
 _GATE_SPACING = 3
 # Leaves look for a majority in about this many places over all the trees.
 _LOOKS = 32
@@ -59,7 +60,7 @@ def _cutoffs(
     sums: Sums, digits: Digits, sample: Sample, order: list[int], trees_run: Integers
 ) -> Stops:
     shift, weight, offsets = digits.shifts[-1], sample.weight, digits.offsets[order]
-    cost = weight @ (sample.length[:, order] + _LEAF_COST) / weight.sum()
+    cost = weight @ (sample.length[:, order] + LEAF_COST) / weight.sum()
     least_left, most_left, cost_left = (
         part.sum() - np.cumsum(part)
         for part in (digits.least[order] - offsets, digits.most[order] - offsets, cost)

@@ -7,7 +7,7 @@ from enum import Enum
 import numpy as np
 
 from flashforest.input_type import InputType
-from flashforest.layouts.packed.stream import Node
+from flashforest.layouts.packed.stream import Node, Stream
 from flashforest.rewrites.fixed_point import Integers, Sums
 from flashforest.rewrites.graph import Graph, Test
 
@@ -85,6 +85,11 @@ class Tests:
             return upward if nan_left else downward
         likely, unlikely = (downward, upward) if leans_right else (upward, downward)
         return likely._replace(swapped=unlikely.test)
+
+    def suit_thumb2(self, stream: Stream) -> bool:
+        """Whether the Thumb-2 assembly can walk this stream of them."""
+        short = self.selector_bytes == 1 and stream.step_bytes <= 2
+        return short and (self.bytewise or self.prepared)
 
     def _body(self, selector: int, least: int) -> bytes:
         first = headed(selector, self.selector_bytes, leaf=False)

@@ -88,9 +88,8 @@ class Tables:
 
     @property
     def sums_in_assembly(self) -> bool:
-        tests, narrow = self.tests, self.job.sums.bits <= 32 and self.leaves.head_bytes <= 4
-        short = tests.selector_bytes == 1 and self.trees.step_bytes <= 2
-        return self.adds_whole_heads and narrow and short and (tests.bytewise or tests.prepared)
+        narrow = self.job.sums.bits <= 32 and self.leaves.head_bytes <= 4
+        return self.adds_whole_heads and narrow and self.tests.suit_thumb2(self.trees)
 
     @property
     def starts(self) -> list[int]:
