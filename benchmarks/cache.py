@@ -12,7 +12,7 @@ from typing import TypeVar
 import joblib
 
 import flashforest
-from flashforest.files import atomic_write, file_digest
+from flashforest.support.files import atomic_write, file_digest
 
 T = TypeVar("T")
 PACKAGE = Path(flashforest.__file__).parent

@@ -16,8 +16,8 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import flashforest
-from flashforest.input_type import InputType
-from flashforest.layouts.paper_nodes import node_array
+from flashforest.forest.input_type import InputType
+from flashforest.layouts.paper.nodes import node_array
 
 _X, _CLASSES = make_classification(8000, 10, n_informative=8, n_classes=4, random_state=0)
 _VALUES = np.sin(_X).sum(axis=1) + _CLASSES

@@ -19,14 +19,14 @@ from benchmarks.cache import Cache, source_digest
 from benchmarks.subjects import Subject
 from flashforest import layouts
 from flashforest.boards import Board
-from flashforest.generation import fingerprint, model_files
+from flashforest.building.generation import fingerprint, model_files
+from flashforest.emit.templating import c_float
 from flashforest.layouts.contract import Request
-from flashforest.templating import c_float
 
 PAPER_LOOP, EMLEARN_FLOAT, EMLEARN_INT16 = "paper-loop", "emlearn-float", "emlearn-int16"
 EMLEARN_8_BIT, TL2CGEN_QUANTIZED = "emlearn-8-bit", "tl2cgen-quantized"
 NO_DATA = "-no-data"
-GENERATOR_SOURCES = ("layouts/**/*", "rewrites/*", "templates/**/*", "runtime/*", "*.py")
+GENERATOR_SOURCES = ("layouts/**/*", "rewrites/**/*", "emit/**/*", "building/**/*", "forest/*")
 
 _INT16_HIGHEST = 32_766
 _DEEP_RECURSION = 20_000

@@ -18,7 +18,7 @@ from flashforest.boards import Board
 from flashforest.device import emulator
 from flashforest.device.image import Image
 from flashforest.device.toolchain import Compiler, find_compiler
-from flashforest.exactness import Answers, judge
+from flashforest.exactness.judge import Answers, judge
 
 FUNCTION = "model_predict"
 
@@ -26,7 +26,7 @@ _PEER_LEVELS = ("-Os", "-O2")
 _TRIAL_ROWS = 3
 _FEWEST_ROWS = 10
 _MODEL_SOURCES = ("cycles/*.py", "device/emulator.py", "device/machine.py")
-_LINK_SOURCES = ("templates/device/link.ld.j2", "device/image.py", "device/toolchain.py")
+_LINK_SOURCES = ("device/templates/link.ld.j2", "device/image.py", "device/toolchain.py")
 
 
 @dataclass(frozen=True)

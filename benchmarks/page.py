@@ -15,7 +15,7 @@ from benchmarks.generation_time import GenerationTime
 from benchmarks.targets import judge_targets
 from flashforest.boards import find_board
 from flashforest.device.toolchain import find_compiler
-from flashforest.files import atomic_write
+from flashforest.support.files import atomic_write
 
 _PACKAGES = ("emlearn", "m2cgen", "micromlgen", "tl2cgen", "scikit-learn")
 

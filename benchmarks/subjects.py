@@ -16,10 +16,10 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from benchmarks.cache import digest
 from benchmarks.estimators import as_estimator
+from flashforest.data.csv_table import Table
 from flashforest.forest import Forest, Task
-from flashforest.input_type import InputType
+from flashforest.forest.input_type import InputType
 from flashforest.readers import load
-from flashforest.tables import Table
 
 PAPER_FOLDER = Path(__file__).resolve().parents[2] / "shared" / "paper-forests"
 PAPER_FORESTS = ("skydive", "iris", "bikesharing", "airfoil")

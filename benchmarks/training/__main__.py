@@ -14,7 +14,7 @@ from benchmarks.cache import Cache
 from benchmarks.page import with_parts
 from benchmarks.training import commands, data, peers
 from benchmarks.training.experiments import Experiments
-from flashforest.files import atomic_write
+from flashforest.support.files import atomic_write
 from flashforest.training.kernels import load_kernels
 
 BENCHMARKS = Path(__file__).resolve().parents[1]

@@ -19,7 +19,7 @@ from benchmarks.training import data
 from benchmarks.training.peers import TREES
 from flashforest import RafioClassifier
 from flashforest.forest import Task
-from flashforest.sizes import format_size
+from flashforest.support.sizes import format_size
 from flashforest.training.monitor import Monitor
 from flashforest.training.passes import Usage
 from flashforest.training.settings import Recipe, Resources

@@ -7,10 +7,10 @@ from sklearn.ensemble import RandomForestRegressor
 
 import flashforest
 from flashforest.boards import find_board
+from flashforest.building.generation import write_folder
 from flashforest.device import emulator, trial
 from flashforest.device.renode import Run, run_firmwares, runnable_flags
 from flashforest.device.toolchain import find_compiler
-from flashforest.generation import write_folder
 from flashforest.layouts import LAYOUTS
 from flashforest.layouts.contract import Request
 from support.assembly import BOARDS

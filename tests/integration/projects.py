@@ -15,7 +15,7 @@ from elftools.elf.elffile import ELFFile
 from sklearn.ensemble import RandomForestClassifier
 
 import flashforest
-from flashforest.oracles import open_oracle
+from flashforest.verifying.oracles import open_oracle
 
 ROOT = Path(__file__).resolve().parents[2]
 SAMPLES = ROOT / "samples"

@@ -88,7 +88,7 @@ def test_a_change_to_flashforest_regenerates(folder, tmp_path):
         shutil.copytree(ROOT / part, library / part)
     configure(folder, "-GNinja", library=library)
     build(folder)
-    with (library / "plugin/flashforest/templates/header.h.j2").open("a") as template:
+    with (library / "plugin/flashforest/building/templates/header.h.j2").open("a") as template:
         template.write("#ifdef __cplusplus\n#define door_predict(row) ((void)row, 11)\n#endif\n")
     assert answer(folder) == 11
 

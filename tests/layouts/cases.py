@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from flashforest.boards import find_board
+from flashforest.exactness.probes import probe_rows
 from flashforest.forest import Link
-from flashforest.input_type import InputType
+from flashforest.forest.input_type import InputType
 from flashforest.layouts.contract import Placement, Request
-from flashforest.probes import probe_rows
 from layouts.forests import anomalies, margins, values, votes
 
 # Many tests of few features are ranked first; few tests of many are compared as they are.

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from flashforest.building.generation import write_folder
 from flashforest.device import emulator
 from flashforest.device.stack import stack_bound
 from flashforest.device.toolchain import find_compiler
-from flashforest.exactness import Answers, judge
+from flashforest.exactness.judge import Answers, judge
 from flashforest.forest import Task
-from flashforest.generation import write_folder
 from support.host import WARNINGS, build_on_host
 
 BOARDS = ("samd21", "samd51", "rp2350-arm", "rp2350-riscv")

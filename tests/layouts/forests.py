@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from flashforest.forest import WHOLE_HIGHEST, WHOLE_LOWEST, Forest, Link, Task
-from flashforest.forest_checks import check_forest
+from flashforest.forest.checks import check_forest
 
 _AWKWARD = np.array([0.0, -0.0, 1e-45, -1e-45, 1.0, -1.0, 3.4e38, -3.4e38, np.inf, -np.inf])
 

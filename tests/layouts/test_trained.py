@@ -6,8 +6,8 @@ from sklearn import ensemble
 
 from flashforest import load
 from flashforest.boards import find_board
+from flashforest.exactness.probes import probe_rows
 from flashforest.layouts.contract import Request
-from flashforest.probes import probe_rows
 from layouts.checks import BOARDS, check_on_core
 
 _MODELS = {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from flashforest.generation import write_folder
+from flashforest.building.generation import write_folder
 
 WARNINGS = ("-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wshadow", "-Werror")
 SANITIZERS = ("-fsanitize=undefined,address", "-fno-sanitize-recover=all")

@@ -12,7 +12,7 @@ import pytest
 from benchmarks.training.processes import train
 
 import flashforest
-from flashforest.sizes import parse_size
+from flashforest.support.sizes import parse_size
 from flashforest.training import kernels
 from support.cli import refusal, succeed
 from support.training import awkward_table, write_csv

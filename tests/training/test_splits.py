@@ -6,7 +6,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import r2_score
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from flashforest.forest_checks import check_forest
+from flashforest.forest.checks import check_forest
 from flashforest.training import out_of_bag
 from flashforest.training.settings import Recipe
 from support.shared import shared_path

@@ -8,8 +8,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from flashforest.document import Document, suggestion
 from flashforest.errors import FlashforestError
+from flashforest.support.wording import suggestion
+from flashforest.support.yaml_document import Document
 
 _PROFILES = Path(__file__).parent
 

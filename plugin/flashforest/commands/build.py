@@ -6,16 +6,16 @@ import argparse
 import os
 from pathlib import Path
 
-from flashforest.collector import collecting_rarely
+from flashforest.building.output_folder import update_folder
+from flashforest.building.stamp import Stamp, current_stamp, input_digests, own_files, stamp_key
 from flashforest.commands.options import (
     BOARD_OPTIONS,
     add_board_arguments,
     add_manifest_argument,
     chosen_board,
 )
-from flashforest.files import atomic_write
-from flashforest.output_folder import update_folder
-from flashforest.stamp import Stamp, current_stamp, input_digests, own_files, stamp_key
+from flashforest.support.files import atomic_write
+from flashforest.support.gc_tuning import collecting_rarely
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,10 +52,10 @@ def run(options: argparse.Namespace) -> int:
 @collecting_rarely()
 def _generate(options: argparse.Namespace, key: str) -> Stamp:
     from flashforest.boards import find_board
-    from flashforest.budgets import generate_within_limits, summary
-    from flashforest.generation import folder_files
-    from flashforest.manifest import read_manifest
-    from flashforest.project import models_of
+    from flashforest.building.budgets import generate_within_limits, summary
+    from flashforest.building.generation import folder_files
+    from flashforest.project.manifest import read_manifest
+    from flashforest.project.models import models_of
 
     board = chosen_board(options) or find_board("generic")
     manifest = read_manifest(options.manifest)

@@ -7,8 +7,8 @@ import os
 import re
 from pathlib import Path
 
-from flashforest.c_names import c_word, model_name_fault
 from flashforest.commands.options import DEFAULT_MANIFEST
+from flashforest.emit.c_names import c_word, model_name_fault
 from flashforest.errors import FlashforestError
 
 
@@ -27,8 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     import yaml
 
+    from flashforest.emit.templating import render
     from flashforest.readers import load
-    from flashforest.templating import render
 
     manifest: Path = options.manifest
     name = _name_for(options.model) if options.name is None else _checked(options.name)
@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> int:
         {name: settings}, sort_keys=False, allow_unicode=True, default_flow_style=style, width=96
     )
     entry = "".join(f"  {line}\n" for line in entry.rstrip("\n").split("\n"))
-    text = render("forest.yml.j2", entry=entry, forest=forest)
+    text = render("commands/templates/forest.yml.j2", entry=entry, forest=forest)
     try:
         with manifest.open("xb") as file:
             file.write(text.encode())

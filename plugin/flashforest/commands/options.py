@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flashforest.errors import FlashforestError
-from flashforest.sizes import parse_size
+from flashforest.support.sizes import parse_size
 
 if TYPE_CHECKING:
     from flashforest.boards import Board

@@ -11,7 +11,7 @@ from flashforest.commands.options import add_manifest_argument
 from flashforest.errors import FlashforestError
 
 if TYPE_CHECKING:
-    from flashforest.manifest import Entry, Manifest
+    from flashforest.project.manifest import Entry, Manifest
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,11 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from flashforest.boards import find_board
-    from flashforest.files import atomic_write
-    from flashforest.generation import fingerprint
-    from flashforest.layouts.paper_blob import pack_blob
-    from flashforest.manifest import read_manifest
-    from flashforest.project import models_of
+    from flashforest.building.generation import fingerprint
+    from flashforest.layouts.paper.blob import pack_blob
+    from flashforest.project.manifest import read_manifest
+    from flashforest.project.models import models_of
+    from flashforest.support.files import atomic_write
 
     manifest = read_manifest(options.manifest)
     entry = _chosen(manifest, options.model)

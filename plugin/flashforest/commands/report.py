@@ -50,12 +50,11 @@ def run(options: argparse.Namespace) -> int:
     from dataclasses import asdict
 
     from flashforest.boards import board_names, find_board
-    from flashforest.files import atomic_write
-    from flashforest.project import load_models
+    from flashforest.project.models import load_models
     from flashforest.reporting.measure import measure_models
     from flashforest.reporting.page import report_page
     from flashforest.reporting.table import report_text
-    from flashforest.reporting.terminal import show
+    from flashforest.support.files import atomic_write
 
     for name, most in (("rows", 1_000_000), ("jobs", 61)):  # Windows waits on 61 at most.
         if (value := getattr(options, name)) is not None and not 1 <= value <= most:
@@ -76,7 +75,7 @@ def run(options: argparse.Namespace) -> int:
     if options.html:
         with atomic_write(options.html) as file:
             file.write(report_page(report).encode(errors="backslashreplace"))
-    show(json.dumps(asdict(report), indent=2) if options.json else report_text(report))
+    print(json.dumps(asdict(report), indent=2) if options.json else report_text(report))
     failures = [
         f"{model.name} on {cell.board}: {cell.status}"
         for model in report.models

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flashforest.errors import FlashforestError, import_extra
-from flashforest.sizes import format_size, parse_size
+from flashforest.support.sizes import format_size, parse_size
 
 if TYPE_CHECKING:
     from flashforest.training.encoding import Codebook

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from flashforest.errors import FlashforestError
-from flashforest.sizes import format_size
+from flashforest.support.sizes import format_size
 from flashforest.training.budget import refusal
 from flashforest.training.monitor import Monitor
 from flashforest.training.settings import Recipe, Resources

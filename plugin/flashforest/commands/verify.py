@@ -14,7 +14,7 @@ from flashforest.commands.options import add_board_arguments, add_manifest_argum
 from flashforest.errors import FlashforestError
 
 if TYPE_CHECKING:
-    from flashforest.verification import Verification
+    from flashforest.verifying.run import Verification
 
 _SHOWN_MISMATCHES = 5
 _MOST_PROBES = 10_000_000
@@ -57,9 +57,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from flashforest.boards import board_names
     from flashforest.device.renode import find_renode
-    from flashforest.project import load_models
-    from flashforest.reporting.terminal import show
-    from flashforest.verification import verify_models
+    from flashforest.project.models import load_models
+    from flashforest.verifying.run import verify_models
 
     board = chosen_board(options)
     if board is None:
@@ -85,9 +84,9 @@ def run(options: argparse.Namespace) -> int:
         model, word = each.model, "passed" if each.passed else "FAILED"
         code = f"the code in {options.generated}" if options.generated else model.layout
         heading = f"{word} ({code}, {board.name} {place}, {compiler.description})"
-        show(f"{model.request.name}: {heading}")
+        print(f"{model.request.name}: {heading}")
         for label, text in _lines(each, options.probes):
-            show(f"  {label:<14}{text}")
+            print(f"  {label:<14}{text}")
     failed = [each.model.request.name for each in checked if not each.passed]
     if failed:
         print(f"flashforest: verification failed for {', '.join(failed)}", file=sys.stderr)
@@ -95,7 +94,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _lines(checked: Verification, probes: int) -> Iterator[tuple[str, str]]:
-    from flashforest.probes import probed_nodes
+    from flashforest.exactness.probes import probed_nodes
 
     verdict, result, data_rows = checked.verdict, checked.result, checked.data_rows
     if verdict is None:

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from flashforest.boards import Board
 from flashforest.device.image import Image, read_image
+from flashforest.emit.templating import render
 from flashforest.errors import FlashforestError
-from flashforest.templating import render
 
 FIRMWARE = Path(__file__).parent / "firmware"
 
@@ -63,7 +63,7 @@ class Compiler:
     def link(self, objects: Sequence[Path], roots: Sequence[str], output: Path) -> Image:
         """A bare image of `roots` and all that they need. It may be larger than the board."""
         script = output.with_suffix(".ld")
-        script.write_text(render("device/link.ld.j2", board=self.board, roots=roots))
+        script.write_text(render("device/templates/link.ld.j2", board=self.board, roots=roots))
         options = ["-nostdlib", "-T", str(script.absolute()), "-Wl,--gc-sections"]
         libraries = ["-Wl,--start-group", *self.libraries, "-Wl,--end-group"]
         _run([*self.link_command, *options, *objects, *libraries], output, "linking")
@@ -73,7 +73,7 @@ class Compiler:
         """A firmware that starts up and calls `main`, which may use `firmware/device.h`."""
         board = self.board
         source = output.parent / "flashforest-start.c"
-        source.write_text(render("device/start.c.j2", board=board))
+        source.write_text(render("device/templates/start.c.j2", board=board))
         start = self.compile_file(source, output.parent, FIRMWARE)
         image = self.link([start, *objects], ["device_reset"], output)
         if shortfall := image.shortfall(board):

@@ -20,9 +20,9 @@ from flashforest.device.calls import Call, calls_of
 from flashforest.device.image import Image
 from flashforest.device.renode import EXCHANGE_ADDRESS, TIME_LIMIT, Run, run_firmwares
 from flashforest.device.toolchain import Compiler
-from flashforest.exactness import Answers
+from flashforest.emit.templating import render
+from flashforest.exactness.judge import Answers
 from flashforest.layouts.contract import Request
-from flashforest.templating import render
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,13 @@ def prepare(
     sizes = {"count": count, "timed": timed, "size": len(memory), "offsets": offsets}
     exchange = None if on_host else EXCHANGE_ADDRESS
     harness.write_text(
-        render("device/harness.c.j2", request=request, calls=calls, exchange=exchange, **sizes)
+        render(
+            "device/templates/harness.c.j2",
+            request=request,
+            calls=calls,
+            exchange=exchange,
+            **sizes,
+        )
     )
     objects = compiler.compile(folder, work, [harness], prefix=f"{request.name}-")
     executable: Image | Path

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from flashforest.boards import Board
 from flashforest.forest import Forest
-from flashforest.input_type import InputType
+from flashforest.forest.input_type import InputType
 
 
 @dataclass(frozen=True)

@@ -18,17 +18,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest, silent_floats
-from flashforest.readers.saved import printable
 from flashforest.readers.subclasses import check_methods, library_class
+from flashforest.support.wording import printable
 
 if TYPE_CHECKING:
-    from flashforest.readers.thresholds import Transform
+    from flashforest.forest.thresholds import Transform
 
 
 class Format(NamedTuple):
     title: str
-    #: The reader's module, relative to this package. An oracle has the same name in `oracles`.
+    #: The reader's module, relative to this package.
     module: str
+    #: The module in `verifying.oracles` that asks the library; None where no library reads it.
+    oracle: str | None
     suffixes: tuple[str, ...]
     #: How such a file starts, for one whose suffix says nothing.
     signatures: tuple[bytes, ...] = ()
@@ -37,15 +39,17 @@ class Format(NamedTuple):
 _PICKLE_STARTS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x5d\x00")
 
 FORMATS = (
-    Format("pickle", ".pickled", (".joblib", ".pkl", ".pickle"), _PICKLE_STARTS),
-    Format("skops", ".skops", (".skops",)),
-    Format("flashforest", "..forest_file", (".forest",), (b"\x89FOREST\n",)),
-    Format("XGBoost", ".xgboost", (".json", ".ubj"), (b'{"learner"', b"{L")),
-    Format("LightGBM", ".lightgbm", (".txt",), (b"tree\n", b"tree\r\n")),
-    Format("ONNX", ".onnx", (".onnx",)),
-    Format("R", ".rds", (".rds",)),
-    Format("R forest CSV", ".r_csv", (".csv",)),
-    Format("rforest", ".rforest", (".rforest",)),
+    Format(
+        "pickle", ".containers.pickled", "pickled", (".joblib", ".pkl", ".pickle"), _PICKLE_STARTS
+    ),
+    Format("skops", ".containers.skops", "skops", (".skops",)),
+    Format("flashforest", "..forest.file", None, (".forest",), (b"\x89FOREST\n",)),
+    Format("XGBoost", ".xgboost", "xgboost", (".json", ".ubj"), (b'{"learner"', b"{L")),
+    Format("LightGBM", ".lightgbm", "lightgbm", (".txt",), (b"tree\n", b"tree\r\n")),
+    Format("ONNX", ".onnx", "onnx", (".onnx",)),
+    Format("R", ".r.rds", "rds", (".rds",)),
+    Format("R forest CSV", ".r.csv_export", None, (".csv",)),
+    Format("rforest", ".rforest", None, (".rforest",)),
 )
 
 #: By an estimator's package, the module with `from_estimator(estimator, transform) -> Forest`.

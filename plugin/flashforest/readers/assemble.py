@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import WHOLE_HIGHEST, Forest, Link, Task
-from flashforest.forest_checks import check_count, check_forest
+from flashforest.forest.checks import check_count, check_forest
+from flashforest.forest.thresholds import Precision, Transform, find_cuts
 from flashforest.readers.intervals import Intervals
-from flashforest.readers.thresholds import Precision, Transform, find_cuts
 
 
 @dataclass(frozen=True)

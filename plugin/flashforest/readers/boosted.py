@@ -9,8 +9,8 @@ from math import inf, nextafter
 import numpy as np
 from numpy.typing import ArrayLike
 
+from flashforest.forest.thresholds import below
 from flashforest.readers.intervals import Intervals
-from flashforest.readers.thresholds import below
 
 
 def category_split(codes: ArrayLike, inside_left: bool, zero_from: float = 0.0) -> Intervals:

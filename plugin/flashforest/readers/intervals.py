@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from flashforest.readers.thresholds import below
+from flashforest.forest.thresholds import below
 
 #: Where a `Test` leads when it does not lead to another test: the split's own children.
 LEFT, RIGHT = -1, -2

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest, Task
-from flashforest.forest_checks import check_count, check_forest
-from flashforest.readers.thresholds import Precision, find_cuts
+from flashforest.forest.checks import check_count, check_forest
+from flashforest.forest.thresholds import Precision, find_cuts
 
 _HEADER = struct.Struct("<IBB2x")
 _NODE = np.dtype([("children", "<u4", 2), ("split", "<f4"), ("idx", "<u4")])

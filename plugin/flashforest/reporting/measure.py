@@ -15,16 +15,16 @@ from numpy.typing import NDArray
 
 from flashforest import __version__, layouts
 from flashforest.boards import Board
+from flashforest.building.generation import write_folder
+from flashforest.building.remedies import Search
 from flashforest.device.calls import calls_of
 from flashforest.device.image import Image
 from flashforest.device.stack import stack_bound
 from flashforest.device.toolchain import Compiler
 from flashforest.errors import FlashforestError
-from flashforest.generation import write_folder
+from flashforest.exactness.probes import rows_reaching
 from flashforest.layouts.contract import Request
-from flashforest.probes import rows_reaching
-from flashforest.project import Model
-from flashforest.remedies import Search
+from flashforest.project.models import Model
 from flashforest.reporting.figures import FORMAT, Cell, FlashLatency, Latency, ModelReport, Report
 
 #: A model estimated at this many times its board's flash is not worth compiling.

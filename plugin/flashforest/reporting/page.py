@@ -6,10 +6,10 @@ import math
 from dataclasses import dataclass
 
 from flashforest.device.image import KINDS
+from flashforest.emit.templating import render
 from flashforest.reporting import table
 from flashforest.reporting.figures import Cell, Latency, ModelReport, Report
-from flashforest.sizes import format_size
-from flashforest.templating import render
+from flashforest.support.sizes import format_size
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Axis:
 def report_page(report: Report) -> str:
     """The page's text. It has no script, and refers to nothing outside itself."""
     return render(
-        "report/page.html.j2",
+        "reporting/templates/page.html.j2",
         report=report,
         table=table,
         kinds=KINDS,

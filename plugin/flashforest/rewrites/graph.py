@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flashforest.forest import Forest
-from flashforest.input_type import InputType
+from flashforest.forest.input_type import InputType
 from flashforest.rewrites.fixed_point import Integers, distinct
 
 #: A feature, a rank, and whether NaN goes left.

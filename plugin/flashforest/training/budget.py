@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from flashforest.errors import FlashforestError, import_extra
-from flashforest.sizes import format_size
+from flashforest.support.sizes import format_size
 from flashforest.training.encoding import Codebook
 from flashforest.training.kernels.structs import BATCH_ROWS, NODE
 from flashforest.training.settings import Resources

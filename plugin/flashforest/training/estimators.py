@@ -16,7 +16,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from flashforest.forest import Task, silent_floats
-from flashforest.sizes import parse_size
+from flashforest.support.sizes import parse_size
 from flashforest.training.settings import Recipe, Resources
 from flashforest.training.sources import Arrays
 from flashforest.training.trainer import Training

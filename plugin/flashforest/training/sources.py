@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flashforest import limits
-from flashforest.cells import is_missing, is_number
+from flashforest.data.csv_table import CHUNK_SIZE, Table
+from flashforest.data.numbers import is_missing, is_number
 from flashforest.errors import FlashforestError
 from flashforest.forest import Task
-from flashforest.tables import CHUNK_SIZE, Table
 
 #: Bytes of memory for each character of CSV, and for each value of an array, in a chunk.
 _CSV_COST, _VALUE_COST = 48, 32

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flashforest.forest import Forest, Task
-from flashforest.forest_file import Streamed, write_forest
-from flashforest.readers.thresholds import Precision, find_cuts
+from flashforest.forest.file import Streamed, write_forest
+from flashforest.forest.thresholds import Precision, find_cuts
 from flashforest.training.encoding import Codebook
 from flashforest.training.trees import COLUMNS, StoredTree
 

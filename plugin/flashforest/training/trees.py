@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flashforest.readers.thresholds import Precision, find_cuts
+from flashforest.forest.thresholds import Precision, find_cuts
 from flashforest.training.encoding import Codebook
 from flashforest.training.kernels.structs import NODE
 from flashforest.training.storage import Store

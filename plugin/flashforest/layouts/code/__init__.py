@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from flashforest.collector import collecting_rarely
 from flashforest.layouts.code.tuning import Tuner
 from flashforest.layouts.contract import Generated, Request
 from flashforest.layouts.job import Job
+from flashforest.support.gc_tuning import collecting_rarely
 
 
 @collecting_rarely()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from flashforest.input_type import InputType
+from flashforest.forest.input_type import InputType
 from flashforest.layouts.code.steps import Branch, Source, Value
 from flashforest.rewrites.graph import Graph
 

@@ -18,7 +18,7 @@ from flashforest.layouts.code.steps import (
     Step,
     Value,
 )
-from flashforest.rewrites.blocks import Block, Fork, Gate, Tally, Verdict
+from flashforest.layouts.code.threading.blocks import Block, Fork, Gate, Tally, Verdict
 
 # What a register saves in bytes at one use, counted as this many uses a row.
 _SIZE_WORTH = 1 / 128

@@ -6,12 +6,12 @@ import numpy as np
 
 from flashforest.layouts.code.digits import Digits
 from flashforest.layouts.code.stops import Stops, stops
-from flashforest.rewrites.blocks import Block, Fork, Tally, Verdict, trace
-from flashforest.rewrites.boxes import Paths
-from flashforest.rewrites.chain import Chain
-from flashforest.rewrites.copies import Costs
+from flashforest.layouts.code.threading.blocks import Block, Fork, Tally, Verdict, trace
+from flashforest.layouts.code.threading.boxes import Paths
+from flashforest.layouts.code.threading.chain import Chain
+from flashforest.layouts.code.threading.copies import Costs
 from flashforest.rewrites.fixed_point import Sums
-from flashforest.rewrites.regions import Region, nan_features
+from flashforest.rewrites.fronts.prune import Region, nan_features
 
 _FRONT = -1
 

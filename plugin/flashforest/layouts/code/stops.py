@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flashforest.layouts.code.digits import Digits
+from flashforest.layouts.code.threading.order import LEAF_COST
 from flashforest.rewrites.fixed_point import Decision, Integers, Sums
-from flashforest.rewrites.order import LEAF_COST
 from flashforest.rewrites.sample import Sample
 
 # In tests. A gate also costs the next tree what the last one's leaf knew.

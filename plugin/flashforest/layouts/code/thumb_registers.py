@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from flashforest.input_type import InputType
+from flashforest.forest.input_type import InputType
 from flashforest.layouts.code.assembly import InstructionSet
 from flashforest.layouts.code.steps import Add, Branch, Set, Source, Value
 

@@ -13,18 +13,18 @@ from flashforest.layouts.code.operands import Operands
 from flashforest.layouts.code.plan import Plan
 from flashforest.layouts.code.route import Route
 from flashforest.layouts.code.rv32 import RV32
+from flashforest.layouts.code.threading.boxes import Paths
+from flashforest.layouts.code.threading.copies import Costs
+from flashforest.layouts.code.threading.order import tree_order
 from flashforest.layouts.code.thumb1 import Thumb1
 from flashforest.layouts.code.thumb2 import Thumb2
 from flashforest.layouts.code.walk import Walk
 from flashforest.layouts.contract import Placement
 from flashforest.layouts.job import Job
-from flashforest.rewrites.boxes import Paths
-from flashforest.rewrites.copies import Costs
 from flashforest.rewrites.fixed_point import Decision, Floats
-from flashforest.rewrites.order import tree_order
-from flashforest.rewrites.regions import Prices, fronts
+from flashforest.rewrites.fronts.grow import Zoning
+from flashforest.rewrites.fronts.prune import Prices, fronts
 from flashforest.rewrites.sample import sample, walk
-from flashforest.rewrites.zones import Zoning
 
 #: The first also stands for any other target, whose compiler gets the portable C.
 INSTRUCTION_SETS: tuple[type[InstructionSet], ...] = (Thumb1, Thumb2, RV32)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from flashforest.emit.templating import render
 from flashforest.errors import FlashforestError
 from flashforest.layouts.code.assembly import Assembly, InstructionSet, assembled
 from flashforest.layouts.code.plan import Plan
 from flashforest.layouts.code.portable import parts
 from flashforest.layouts.code.steps import Source
 from flashforest.layouts.job import Job
-from flashforest.templating import render
 
 # Thumb's branches reach 16 MiB either way.
 _MOST_BYTES = 15 * 2**20
@@ -72,9 +72,11 @@ class Walk:
         stem = f"{self.job.name}-{self.function}"
         values = {"job": self.job, "walk": self, "symbol": f"{self.job.name}_{self.function}_walk"}
         files = {
-            f"{stem}.c": render("code/function.c.j2", **values),
-            f"{stem}-portable.c": render("code/portable.c.j2", **values, parts=parts(self.plan)),
+            f"{stem}.c": render("layouts/code/templates/function.c.j2", **values),
+            f"{stem}-portable.c": render(
+                "layouts/code/templates/portable.c.j2", **values, parts=parts(self.plan)
+            ),
         }
         if not self.portable:
-            files[f"{stem}-walk.S"] = render("code/walk.S.j2", **values)
+            files[f"{stem}-walk.S"] = render("layouts/code/templates/walk.S.j2", **values)
         return files

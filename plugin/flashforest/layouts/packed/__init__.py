@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
+from flashforest.emit.templating import render
 from flashforest.layouts.contract import Generated, Request
 from flashforest.layouts.job import Job
 from flashforest.layouts.packed.records import WINDOW
 from flashforest.layouts.packed.tables import Route, Tables, word_bytes
-from flashforest.templating import render
 
 # The least by which regions may pass their allowance, unless that breaks a budget.
 _LEEWAY = 256
@@ -59,4 +59,4 @@ def _render(part: str, tables: Tables, **values: object) -> str:
         return f"uint{8 * word_bytes(largest)}_t"
 
     shared = {"job": tables.job, "tables": tables, "word_type": word_type, "window": WINDOW}
-    return render(f"packed/{part}.j2", **shared, **values)
+    return render(f"layouts/packed/templates/{part}.j2", **shared, **values)

@@ -6,7 +6,7 @@ from enum import Enum
 
 import numpy as np
 
-from flashforest.input_type import InputType
+from flashforest.forest.input_type import InputType
 from flashforest.layouts.packed.stream import Node, Stream
 from flashforest.rewrites.fixed_point import Integers, Sums
 from flashforest.rewrites.graph import Graph, Test

@@ -11,7 +11,8 @@ from flashforest.layouts.job import Job
 from flashforest.layouts.packed.records import Leaves, Operand, Tests, bytes_for, headed
 from flashforest.layouts.packed.stream import Node, Stream, stream
 from flashforest.rewrites.fixed_point import Decision
-from flashforest.rewrites.regions import (
+from flashforest.rewrites.fronts.grow import Zoning
+from flashforest.rewrites.fronts.prune import (
     GROUP_SIZE,
     Prices,
     Region,
@@ -21,7 +22,6 @@ from flashforest.rewrites.regions import (
     nan_features,
 )
 from flashforest.rewrites.sample import sample
-from flashforest.rewrites.zones import Zoning
 
 _RANKING_CODE_BYTES = 150
 _MOST_KEY_BYTES = 256

@@ -15,13 +15,14 @@ import numpy as np
 from flashforest import readers
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest
-from flashforest.forest_checks import check_count, check_forest
-from flashforest.readers import pickled_boosters
-from flashforest.readers.saved import Saved, plain_values, printable
+from flashforest.forest.checks import check_count, check_forest
+from flashforest.forest.thresholds import Transform
+from flashforest.readers.containers import pickled_boosters
+from flashforest.readers.containers.saved import Saved, plain_values
 from flashforest.readers.sklearn import boosting, forests
 from flashforest.readers.sklearn.fields import describe, library_version
 from flashforest.readers.sklearn.scalers import Scaling
-from flashforest.readers.thresholds import Transform
+from flashforest.support.wording import printable
 
 _MODELS: dict[str, Callable[[Saved, Transform | None], Forest]] = {
     "DecisionTreeClassifier": forests.classifier,

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest, Link, Task
-from flashforest.forest_checks import check_count
+from flashforest.forest.checks import check_count
+from flashforest.forest.thresholds import Precision, Transform, below
 from flashforest.readers.assemble import CERTAIN, Tree, assemble
-from flashforest.readers.saved import Saved, plain_values, printable
+from flashforest.readers.containers.saved import Saved, plain_values
 from flashforest.readers.sklearn.categories import (
     Categories,
     categorical_flags,
@@ -23,7 +24,7 @@ from flashforest.readers.sklearn.categories import (
 )
 from flashforest.readers.sklearn.fields import describe, library_version, node_arrays
 from flashforest.readers.sklearn.forests import read_trees
-from flashforest.readers.thresholds import Precision, Transform, below
+from flashforest.support.wording import printable
 
 #: By a classifier's loss class, under its names before and since 1.4: the link, and the factor
 #: that scores take before it.

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flashforest import limits
-from flashforest.forest_checks import check_count
+from flashforest.forest.checks import check_count
+from flashforest.readers.containers.saved import Saved, plain_values
 from flashforest.readers.intervals import Intervals
-from flashforest.readers.saved import Saved, plain_values
 from flashforest.readers.sklearn.fields import describe
 
 

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest_checks import check_count
-from flashforest.readers.saved import Saved, printable
+from flashforest.forest.checks import check_count
+from flashforest.readers.containers.saved import Saved
 from flashforest.readers.subclasses import check_methods, library_class
+from flashforest.support.wording import printable
 
 
 def describe(value: Any) -> Saved:

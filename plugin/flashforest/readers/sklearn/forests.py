@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest, Link, Task
-from flashforest.forest_checks import check_count
+from flashforest.forest.checks import check_count
+from flashforest.forest.thresholds import Precision, Transform, widened
 from flashforest.readers.assemble import Tree, assemble
+from flashforest.readers.containers.saved import Saved, plain_values
 from flashforest.readers.intervals import Intervals
-from flashforest.readers.saved import Saved, plain_values
 from flashforest.readers.sklearn.categories import Categories, encoder_levels, text_levels
 from flashforest.readers.sklearn.fields import describe, library_version, node_arrays
-from flashforest.readers.thresholds import Precision, Transform, widened
 
 _NODE_FIELDS = {
     *("left_child", "right_child", "feature", "threshold", "missing_go_to_left"),

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest_checks import check_count
-from flashforest.readers.saved import Saved
+from flashforest.forest.checks import check_count
+from flashforest.readers.containers.saved import Saved
 
 #: Each scaler's arithmetic in its own order, so that it rounds alike: operation, field, switch.
 _ARITHMETIC: dict[str, list[tuple[np.ufunc, str, str | None]]] = {

@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from flashforest.errors import FlashforestError, import_extra
-from flashforest.files import atomic_write
+from flashforest.support.files import atomic_write
 
 PREFIX = "flashforest_"
 

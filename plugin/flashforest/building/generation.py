@@ -1,0 +1,135 @@
+"""Makes the text of a whole output folder around the layouts' files. Enter at `generate_files`."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from flashforest import __version__, layouts
+from flashforest.building.output_folder import BANNER, update_folder
+from flashforest.building.self_test import self_test_source
+from flashforest.emit.c_names import distinct_words
+from flashforest.emit.templating import render
+from flashforest.errors import FlashforestError
+from flashforest.forest import Task
+from flashforest.layouts.contract import Generated, Request
+
+if TYPE_CHECKING:
+    from flashforest.project.models import Model
+
+RUNTIME = Path(__file__).parents[1] / "emit" / "runtime"
+
+_COPY_BANNER = f"{BANNER}{__version__}: a copy of its runtime. Do not edit. */\n"
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([\w.-]+)"', re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Output:
+    #: File name to text, for the whole folder.
+    files: dict[str, str]
+    #: Model name to what its layout made.
+    generated: dict[str, Generated]
+
+
+def generate_files(models: Sequence[Model]) -> Output:
+    """Every file of the models' folder. Budgets are not enforced here: see `budgets`."""
+    generated = {model.request.name: generate_layout(model) for model in models}
+    return Output(folder_files(models, generated), generated)
+
+
+def generate_layout(model: Model) -> Generated:
+    """What the model's layout makes of it. A refusal points at the model in the manifest."""
+    try:
+        return layouts.generate(model.layout, model.request)
+    except FlashforestError as error:
+        raise model.entry.error(str(error)) from None
+
+
+def folder_files(models: Sequence[Model], generated: dict[str, Generated]) -> dict[str, str]:
+    """`generate_files` for layouts that have already run."""
+    parts = {
+        model: model_files(
+            model.request, model.layout, generated[model.request.name], model.source.name
+        )
+        for model in models
+    }
+    _check_symbols(parts)
+    return {name: text for files in parts.values() for name, text in files.items()}
+
+
+def write_folder(request: Request, layout: str, folder: str | os.PathLike[str]) -> Generated:
+    """Write a complete folder for one model that has no manifest."""
+    generated = layouts.generate(layout, request)
+    update_folder(Path(folder), model_files(request, layout, generated))
+    return generated
+
+
+def model_files(
+    request: Request, layout: str, generated: Generated, source: str = ""
+) -> dict[str, str]:
+    """The layout's files, with the header, the helpers and the runtime that complete them."""
+    forest, name = request.forest, request.name
+    labels = [str(label) for label in forest.labels]
+    words = distinct_words([label.removesuffix(".0") for label in labels])
+    classes = list(zip(words, forest.class_values, labels, strict=True))
+    levels = distinct_words([f"{feature}_{level}" for feature, level, _ in forest.categories])
+    files = dict(generated.files)
+    files[f"{name}.h"] = render(
+        "building/templates/header.h.j2",
+        request=request,
+        layout=layout,
+        generated=generated,
+        source=source,
+        fingerprint=fingerprint(request),
+        features=list(zip(distinct_words(forest.feature_names), forest.feature_names, strict=True)),
+        used=set(generated.used_features),
+        classes=classes,
+        levels=list(zip(levels, forest.categories, strict=True)),
+    )
+    if forest.task is not Task.REGRESSION:
+        files[f"{name}-classes.c"] = render(
+            "building/templates/classes.c.j2", request=request, classes=classes
+        )
+    files[f"{name}-self-test.c"] = self_test_source(request)
+    unread = list(files.values())
+    while unread:
+        for header in _INCLUDE.findall(unread.pop()):
+            if header not in files and (RUNTIME / header).is_file():
+                files[header] = _COPY_BANNER + (RUNTIME / header).read_text(encoding="utf-8")
+                unread.append(files[header])
+    return files
+
+
+def fingerprint(request: Request) -> int:
+    """32 bits that change with the model, the order and type of its inputs, or its tolerance."""
+    forest = request.forest
+    settings = (forest.task.value, forest.link.value, forest.feature_names, request.input.value)
+    numbers = (forest.divisor, forest.cutoff, request.tolerance, *forest.class_weights)
+    labels = [*map(str, forest.labels), *(f"{a}={b}={c}" for a, b, c in forest.categories)]
+    digest = hashlib.sha256(ascii((settings, labels, [float(n) for n in numbers])).encode())
+    for whole in (forest.roots, forest.feature, forest.left, forest.right, forest.nan_left):
+        digest.update(whole.astype("<i4").tobytes())
+    thresholds = forest.threshold if request.input.is_float else forest.whole_threshold
+    for real in (thresholds, forest.leaves, forest.base):
+        digest.update(real.astype("<f8").tobytes())
+    return int.from_bytes(digest.digest()[:4], "big")
+
+
+def _check_symbols(parts: dict[Model, dict[str, str]]) -> None:
+    """Two models can share a C name only where one starts the other, as in `a` and `a_class`."""
+    for short, long in permutations(parts, 2):
+        prefix = long.request.name
+        if not prefix.lower().startswith(f"{short.request.name.lower()}_"):
+            continue
+        pattern = rf"\b(?:{prefix}|{prefix.upper()})_\w+"
+        ours, theirs = (set(re.findall(pattern, "".join(parts[m].values()))) for m in (long, short))
+        if shared := ours & theirs:
+            raise long.entry.error(
+                f"this model and '{short.request.name}' both define {min(shared)}; rename one"
+            )

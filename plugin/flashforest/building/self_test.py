@@ -1,0 +1,93 @@
+"""Known-answer vectors for `NAME_self_test`. Enter at `self_test_source`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flashforest.emit.templating import render
+from flashforest.exactness.judge import BOOSTED_ERROR, VOTE_ERROR, value_error
+from flashforest.exactness.probes import probe_rows
+from flashforest.forest import Forest, Link, Task
+from flashforest.layouts.contract import Request
+
+_MOST_VECTORS = 48
+_FEWEST_VECTORS = 4
+_TABLE_BYTES = 4096
+
+
+def self_test_source(request: Request) -> str:
+    """The C file. Each answer is a range that every right build falls in."""
+    forest, rows = request.forest, _rows(request)
+    if forest.task is Task.CLASSIFICATION:
+        values = forest.predict_proba(rows)
+        exact = VOTE_ERROR if forest.votes else BOOSTED_ERROR
+        error = np.full(values.shape, max(exact, request.tolerance))
+    else:
+        answer = forest.predict if forest.task is Task.REGRESSION else forest.score_samples
+        values = np.reshape(answer(rows), (len(rows), -1))
+        error = value_error(forest, rows, values, request.tolerance)
+    low, high = _bound(values, error, -1), _bound(values, error, 1)
+
+    classes: list[int | None] = [None] * len(rows)
+    if forest.labels:
+        value_of = dict(zip(forest.labels, forest.class_values, strict=True))
+        labels = forest.predict(rows).tolist()
+        for row in np.flatnonzero(_class_is_certain(forest, low, high)):
+            classes[row] = value_of[labels[row]]
+    inputs = _bits(rows) if request.input.is_float else _literals(rows)
+    vectors = list(zip(inputs, _bits(low), _bits(high), classes, strict=True))
+    return render(
+        "building/templates/self_test.c.j2", request=request, vectors=vectors, width=values.shape[1]
+    )
+
+
+def _rows(request: Request) -> NDArray[Any]:
+    """Edges of the type and of thresholds, and some typical rows, in a few kilobytes."""
+    forest = request.forest
+    vector_bytes = 4 * len(forest.feature_names) + 8 * forest.score_count + 8
+    count = min(max(_TABLE_BYTES // vector_bytes, _FEWEST_VECTORS), _MOST_VECTORS)
+    typical = [] if request.rows is None else [_spread(request.rows, count // 4)]
+    probes = probe_rows(forest, request.input, count=4 * _MOST_VECTORS)
+    return np.concatenate([*typical, _spread(probes, count - sum(map(len, typical)))])
+
+
+def _spread(rows: NDArray[Any], most: int) -> NDArray[Any]:
+    count = min(most, len(rows))
+    return rows[np.arange(count) * len(rows) // max(count, 1)]
+
+
+def _bound(values: NDArray[Any], error: NDArray[Any], side: int) -> NDArray[np.float32]:
+    """The float32 just outside the error on one side. A value that overflows is let through."""
+    outward = np.float32(side * np.inf)
+    with np.errstate(over="ignore", invalid="ignore"):
+        bound = np.nextafter((values + side * error).astype(np.float32), outward)
+    return np.where(np.isnan(bound), outward, bound)
+
+
+def _class_is_certain(forest: Forest, low: NDArray[Any], high: NDArray[Any]) -> NDArray[np.bool_]:
+    """The rows whose class is the same wherever in their ranges the values fall."""
+    certain: NDArray[np.bool_]
+    if forest.score_count < len(forest.labels):
+        boundary = forest.cutoff
+        if forest.link is Link.ISOLATION:
+            boundary = -np.exp(-boundary)
+        elif forest.link is Link.LOGISTIC:
+            boundary = 1 / (1 + np.exp(-boundary))
+        certain = (low[:, -1] > boundary) | (high[:, -1] < boundary)
+    else:
+        weights = np.array(forest.class_weights or (1.0,))
+        contenders = high * weights >= (low * weights).max(axis=1, keepdims=True)
+        certain = contenders.sum(axis=1) == 1
+    return certain
+
+
+def _bits(values: NDArray[Any]) -> list[list[str]]:
+    """C has no literal for a NaN or an infinity, so floats are written as their bits."""
+    return [[f"0x{bits:08X}" for bits in row] for row in values.view(np.uint32).tolist()]
+
+
+def _literals(values: NDArray[Any]) -> list[list[str]]:
+    return [["INT32_MIN" if n == -(2**31) else str(n) for n in row] for row in values.tolist()]

@@ -1,0 +1,1 @@
+"""What all generated C shares: templates, names and the runtime headers."""

@@ -1,0 +1,1 @@
+"""What "exact" means, and the inputs that put it to the test."""

@@ -1,0 +1,1 @@
+"""Threads the trees into one graph of basic blocks."""

@@ -1,0 +1,69 @@
+"""A whole prediction as one graph of small blocks. Enter at `trace` once they are joined up."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from flashforest.layouts.code.threading.boxes import RowSets
+from flashforest.rewrites.graph import Test
+
+
+@dataclass(eq=False)
+class Block:
+    #: The blocks of one stage belong together in memory. No block leads to an earlier stage.
+    stage: int
+    #: Where it leads, left before right; and the share of the sample that goes each way.
+    after: tuple[Block, ...]
+    flow: list[float] = field(default_factory=list, init=False)
+
+
+@dataclass(eq=False)
+class Fork(Block):
+    test: Test
+    #: Whether the training rows more often went right, for where the sample does not say.
+    leans_right: bool
+
+
+@dataclass(eq=False)
+class Tally(Block):
+    """Adds a leaf of the tree at `stage` in the order, and one of each of the next few."""
+
+    leaves: tuple[int, ...]
+
+    @property
+    def done(self) -> int:
+        """How many trees have been added once this is."""
+        return self.stage + len(self.leaves)
+
+
+@dataclass(eq=False)
+class Gate(Block):
+    """Every way passes here when `stage` trees have been added. The last leads nowhere."""
+
+
+@dataclass(eq=False)
+class Verdict(Block):
+    place: int
+
+
+def trace(
+    blocks: list[Block], starts: list[Block], rows: RowSets, running: list[int]
+) -> list[Block]:
+    """Sets each block's flow. Returns those that `starts` can lead to, in the same order.
+
+    Parents come before their children. Rows enter at the first start, and `running` has
+    those that get as far as each tree.
+    """
+    total = rows.weight(rows.every)
+    arriving, reached = dict.fromkeys(starts, 0) | {starts[0]: rows.every}, []
+    for block in blocks:
+        if (here := arriving.pop(block, None)) is None:
+            continue
+        reached.append(block)
+        leaving = rows.split(here, block.test) if isinstance(block, Fork) else [here]
+        block.flow = [rows.weight(part) / total for part in leaving]
+        if isinstance(block, Tally):
+            leaving = [here & running[block.done]]
+        for child, part in zip(block.after, leaving, strict=False):
+            arriving[child] = arriving.get(child, 0) | part
+    return reached

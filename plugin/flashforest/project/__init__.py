@@ -1,0 +1,1 @@
+"""A manifest in, checked models out."""

@@ -1,0 +1,1 @@
+"""Files that hold Python objects. They are read as data, and nothing in them runs."""

@@ -1,0 +1,1 @@
+"""R's forests, from `.rds` files and the CSV export."""

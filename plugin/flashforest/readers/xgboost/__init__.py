@@ -1,0 +1,296 @@
+"""XGBoost's `.json` and `.ubj` files and fitted objects. Reading a file needs no XGBoost.
+
+The result is what `predict` gives on the object that was saved: an estimator such as
+`XGBClassifier` stops at its best iteration, and a `Booster` uses every tree.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Mapping
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flashforest import limits
+from flashforest.errors import FlashforestError
+from flashforest.forest import Forest, Link, Task
+from flashforest.forest.checks import check_count
+from flashforest.forest.thresholds import Precision, Transform, below
+from flashforest.readers.assemble import Tree, assemble
+from flashforest.readers.boosted import category_split, named_features, redirected, threshold_split
+from flashforest.readers.intervals import Intervals
+from flashforest.readers.xgboost.document import read_document
+
+_LINKS = {
+    "reg:squarederror": Link.IDENTITY,
+    "reg:linear": Link.IDENTITY,
+    "reg:squaredlogerror": Link.IDENTITY,
+    "reg:pseudohubererror": Link.IDENTITY,
+    "reg:absoluteerror": Link.IDENTITY,
+    "reg:quantileerror": Link.IDENTITY,
+    "reg:expectileerror": Link.IDENTITY,
+    "rank:pairwise": Link.IDENTITY,
+    "rank:ndcg": Link.IDENTITY,
+    "rank:map": Link.IDENTITY,
+    "binary:logitraw": Link.IDENTITY,
+    "reg:logistic": Link.LOGISTIC,
+    "binary:logistic": Link.LOGISTIC,
+    "multi:softmax": Link.SOFTMAX,
+    "multi:softprob": Link.SOFTMAX,
+    "count:poisson": Link.EXP,
+    "reg:gamma": Link.EXP,
+    "reg:tweedie": Link.EXP,
+    "survival:cox": Link.EXP,
+    "survival:aft": Link.EXP,
+}
+_ORDERED = {"reg:quantileerror": "quantile_alpha", "reg:expectileerror": "expectile_alpha"}
+# Minor versions add entries, and a new one may change predictions.
+_MODEL_ENTRIES = frozenset(
+    ("gbtree_model_param", "trees", "tree_info", "iteration_indptr", "weight_drop", "cats")
+)
+_TREE_ENTRIES = frozenset(
+    (
+        *("id", "tree_param", "parents", "left_children", "right_children", "default_left"),
+        *("split_indices", "split_conditions", "split_type", "base_weights", "leaf_weights"),
+        *("categories", "categories_nodes", "categories_segments", "categories_sizes"),
+        *("loss_changes", "sum_hessian", "leaf_child_counts"),
+    )
+)
+# By a category column's type. UBJSON stores these as signed numbers.
+_UNSIGNED_BITS = {10: 8, 12: 16, 14: 32, 16: 64}
+# XGBoost keeps a starting probability this far from 0 and 1.
+_LEAST_PROBABILITY = np.float32(1e-6)
+
+
+def read(path: Path) -> Forest:
+    """The `Forest` of a file that `save_model` wrote."""
+    return from_bytes(path.read_bytes())
+
+
+def from_estimator(estimator: Any, transform: Transform | None = None) -> Forest:
+    """The `Forest` of a `Booster`, or of a fitted estimator such as `XGBClassifier`."""
+    if hasattr(estimator, "save_raw"):
+        booster, settings = estimator, {}
+    else:
+        booster = getattr(estimator, "_Booster", None)
+        kind = "classifier" if hasattr(estimator, "predict_proba") else "regressor"
+        settings = {**vars(estimator), "_estimator_type": kind}
+    if booster is None or not _has_rounds(booster):
+        raise FlashforestError(f"{type(estimator).__name__} is not fitted; train it first")
+    return from_bytes(bytes(booster.save_raw("json")), settings, transform)
+
+
+def from_bytes(
+    model: bytes, settings: Mapping[str, Any] | None = None, transform: Transform | None = None
+) -> Forest:
+    """The `Forest` of a saved or pickled Booster.
+
+    `settings` are the attributes of the estimator around it, with `_estimator_type`, or empty for
+    a bare Booster. By default they are what the file records.
+    """
+    learner, version = read_document(model)
+    if settings is None:
+        settings = json.loads(learner["attributes"].get("scikit_learn", "{}"))
+    if not isinstance(settings.get("objective") or "", str):
+        raise FlashforestError("a custom objective is not supported; use a built-in one")
+
+    shape = learner["learner_model_param"]
+    scores = max(int(shape["num_class"]), int(shape.get("num_target", 1)))
+    check_count(scores, limits.MAX_CLASSES, "classes or outputs")
+    objective = learner["objective"]["name"]
+    link = _link(objective, scores)
+    labels = _labels(objective, scores, settings)
+
+    names, count = learner.get("feature_names") or (), int(shape["num_feature"])
+    if names and len(names) != count:
+        raise FlashforestError(f"it names {len(names)} features but has {count}")
+    best = learner["attributes"].get("best_iteration") if settings else None
+    missing = math.nan if settings.get("missing") is None else float(settings["missing"])
+    with np.errstate(all="ignore"):
+        trees = _trees(learner["gradient_booster"], scores, best, float(np.float32(missing)))
+        base = _base(shape["base_score"], link, scores)
+    return assemble(
+        trees,
+        task=Task.CLASSIFICATION if labels else Task.REGRESSION,
+        precision=Precision.FLOAT32,
+        features=named_features(names, "f") if names else count,
+        base=base,
+        link=link,
+        labels=labels,
+        levels=_category_names(_model(learner["gradient_booster"]), version),
+        transform=transform,
+    )
+
+
+def _has_rounds(booster: Any) -> bool:
+    try:
+        return bool(booster.num_boosted_rounds())
+    except ValueError:
+        return False
+
+
+def _link(objective: str, scores: int) -> Link:
+    if objective not in _LINKS:
+        raise FlashforestError(
+            f"the objective {objective!r} is not supported; expected one of {', '.join(_LINKS)}"
+        )
+    if objective in _ORDERED and scores > 1:
+        raise FlashforestError(
+            f"{objective} with several {_ORDERED[objective]} values is not supported, because "
+            "XGBoost 3.4 keeps their predictions in order; train one model for each value"
+        )
+    return _LINKS[objective]
+
+
+def _labels(objective: str, scores: int, settings: Mapping[str, Any]) -> list[Any]:
+    """The class labels, or none for a model that predicts numbers."""
+    link = _LINKS[objective]
+    if settings.get("_estimator_type") == "classifier":
+        if link not in (Link.LOGISTIC, Link.SOFTMAX):
+            raise FlashforestError(
+                f"a classifier with the objective {objective} gives no probabilities; "
+                "use binary:logistic"
+            )
+        if link is Link.LOGISTIC and scores > 1:
+            raise FlashforestError(
+                "a multi-label classifier is not supported; save its get_booster(), "
+                "which predicts a probability for each label"
+            )
+    elif link is not Link.SOFTMAX and (settings or objective != "binary:logistic" or scores > 1):
+        return []
+    # XGBoost 1 recorded labels; later versions only take 0, 1, ...
+    recorded, count = list(settings.get("classes_", ())), max(scores, 2)
+    return recorded if len(recorded) == count else list(range(count))
+
+
+def _base(base_score: str, link: Link, scores: int) -> NDArray[np.float32]:
+    """`base_score` comes after the link, and XGBoost undoes that in float32."""
+    base = np.array(base_score.strip("[]").split(","), np.float64).astype(np.float32)
+    if link is Link.LOGISTIC:
+        one = np.float32(1)
+        base = -np.log(one / np.clip(base, _LEAST_PROBABILITY, one - _LEAST_PROBABILITY) - one)
+    elif link is Link.EXP:
+        base = np.log(base)
+    return np.broadcast_to(base, scores)
+
+
+def _model(booster: Mapping[str, Any]) -> Mapping[str, Any]:
+    if booster["name"] not in ("gbtree", "dart"):
+        raise FlashforestError(
+            f"booster={booster['name']} is not supported; expected gbtree or dart"
+        )
+    model: Mapping[str, Any] = booster.get("gbtree", booster)["model"]
+    _refuse_unknown(model, _MODEL_ENTRIES)
+    return model
+
+
+def _trees(booster: Mapping[str, Any], scores: int, best: str | None, missing: float) -> list[Tree]:
+    model = _model(booster)
+    count = len(model["trees"])
+    if not count == len(model["tree_info"]) == int(model["gbtree_model_param"]["num_trees"]):
+        raise FlashforestError("its list of trees is not as long as num_trees says")
+    if best is not None:
+        per_round = scores * int(model["gbtree_model_param"].get("num_parallel_tree", 1))
+        ends = model.get("iteration_indptr") or range(0, count + 1, per_round)
+        if not 0 <= int(best) < len(ends) - 1:
+            raise FlashforestError(f"best_iteration is {best}, but it has {len(ends) - 1} rounds")
+        count = ends[int(best) + 1]
+    check_count(count, limits.MAX_TREES, "trees")
+    weights = _floats(booster.get("weight_drop", model.get("weight_drop", ())))
+    return [
+        _tree(
+            model["trees"][index],
+            model["tree_info"][index],
+            weights[index] if index < len(weights) else 1.0,
+            missing,
+        )
+        for index in range(count)
+    ]
+
+
+def _tree(tree: Mapping[str, Any], score: int, weight: float, missing: float) -> Tree:
+    _refuse_unknown(tree, _TREE_ENTRIES)
+    left, right = _wholes(tree["left_children"]), _wholes(tree["right_children"])
+    conditions = _floats(tree["split_conditions"])
+    threshold, nan_left = below(conditions), _wholes(tree["default_left"]) != 0
+
+    width = int(tree["tree_param"]["size_leaf_vector"])
+    if width <= 1:
+        value = conditions
+    elif "leaf_weights" in tree:
+        # Since XGBoost 3.2, a leaf's right child is its row in this table.
+        check_count(len(left) * width, limits.MAX_LEAF_VALUES, "leaf values")
+        value = _floats(tree["leaf_weights"]).reshape(-1, width)[np.where(left < 0, right, 0)]
+    else:
+        value = _floats(tree["base_weights"]).reshape(-1, width)
+
+    intervals = _category_splits(tree)
+    if not math.isnan(missing):
+        for node in np.flatnonzero(left >= 0).tolist():
+            split = intervals.get(node) or threshold_split(float(threshold[node]))
+            intervals[node] = redirected(split, missing, missing, bool(nan_left[node]))
+    return Tree(
+        feature=_wholes(tree["split_indices"]),
+        threshold=threshold,
+        left=left,
+        right=right,
+        value=value * weight,
+        nan_left=nan_left,
+        count=_floats(tree["sum_hessian"]) if "sum_hessian" in tree else 1.0,
+        score=score,
+        intervals=intervals,
+    )
+
+
+def _category_splits(tree: Mapping[str, Any]) -> dict[int, Intervals]:
+    """The listed categories go right. Every other number goes left."""
+    nodes = list(tree.get("categories_nodes", ()))
+    if np.flatnonzero(_wholes(tree.get("split_type", ()))).tolist() != nodes:
+        raise FlashforestError(f"tree {tree['id']}: its split types and categories disagree")
+    if not nodes:
+        return {}
+    codes, sizes = _wholes(tree["categories"]), _wholes(tree["categories_sizes"])
+    if sizes.min() < 0 or sizes.sum() > len(codes):
+        raise FlashforestError(f"tree {tree['id']}: its list of categories is cut off")
+    return {
+        node: category_split(codes[start : start + size], inside_left=False)
+        for node, start, size in zip(nodes, tree["categories_segments"], sizes, strict=True)
+    }
+
+
+def _category_names(model: Mapping[str, Any], version: tuple[int, ...]) -> dict[int, list[Any]]:
+    """By feature, the categories of a DataFrame's column, which XGBoost records since 3.1."""
+    names = {}
+    for feature, column in enumerate(model.get("cats", {}).get("enc", ())):
+        names[feature] = list(column["values"])
+        if bits := _UNSIGNED_BITS.get(column.get("type")):
+            names[feature] = [int(value) % 2**bits for value in column["values"]]
+        if "offsets" in column:
+            text = _wholes(column["values"]).astype(np.uint8).tobytes()
+            # XGBoost 3.1 and 3.2 count characters here but store bytes, which garbles accents.
+            is_intact = version >= (3, 4) or text.isascii()
+            spans = pairwise(sorted(column["offsets"]) if is_intact else ())
+            names[feature] = [text[start:end].decode() for start, end in spans]
+    return names
+
+
+def _refuse_unknown(entries: Mapping[str, Any], known: frozenset[str]) -> None:
+    if unknown := entries.keys() - known:
+        raise FlashforestError(
+            f"the entry {min(unknown)!r} is from a newer XGBoost than is supported; "
+            "upgrade flashforest"
+        )
+
+
+def _floats(values: Any) -> NDArray[np.float64]:
+    """JSON spells each float32 with as few digits as will read back."""
+    return np.array(values, np.float32).astype(np.float64)
+
+
+def _wholes(values: Any) -> NDArray[np.int64]:
+    return np.fromiter(values, np.int64)

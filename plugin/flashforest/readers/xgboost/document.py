@@ -1,0 +1,48 @@
+"""XGBoost's JSON and UBJSON bytes as one checked dictionary. Enter at `read_document`."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from flashforest import limits
+from flashforest.errors import FlashforestError
+from flashforest.forest.checks import check_count
+from flashforest.readers.xgboost import ubjson
+
+_NEWEST_MAJOR_VERSION = 3
+# A UBJSON object opens with the type of its first key's length.
+_UBJSON_START = re.compile(rb"\{[iUIlL]")
+
+
+class Document(NamedTuple):
+    learner: Mapping[str, Any]
+    #: The major and minor version of the XGBoost that wrote it.
+    version: tuple[int, ...]
+
+
+def read_document(model: bytes) -> Document:
+    """What `save_model` writes, or a pickled Booster's state."""
+    if _UBJSON_START.match(model):
+        document = ubjson.loads(model)
+    else:
+        check_count(max(1, model.count(b"[") + model.count(b"{")), limits.MAX_PARSE_STEPS, "lists")
+        document = json.loads(model)
+    if isinstance(document, dict):
+        document = document.get("Model", document)
+    if not isinstance(document, dict) or "version" not in document or "learner" not in document:
+        raise FlashforestError(
+            "not an XGBoost model; write one with save_model(), not dump_model(). "
+            "LightGBM's save_model() writes a .txt file"
+        )
+    if document["version"][0] > _NEWEST_MAJOR_VERSION:
+        version = ".".join(map(str, document["version"][:3]))
+        raise FlashforestError(
+            f"XGBoost {version} wrote it, and versions up to {_NEWEST_MAJOR_VERSION}.x "
+            "are supported; upgrade flashforest"
+        )
+    if "attributes" not in document["learner"]:
+        raise FlashforestError("it holds no trees; write it with save_model(), not save_config()")
+    return Document(document["learner"], tuple(document["version"][:2]))

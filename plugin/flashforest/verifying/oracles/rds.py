@@ -1,0 +1,110 @@
+"""R's own predictions for a randomForest or ranger model.
+
+Opening an `.rds` file in R can run code in it, so R only gets a copy of its plain data.
+"""
+
+from __future__ import annotations
+
+import shutil
+import subprocess
+import tempfile
+from collections import defaultdict
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flashforest.errors import FlashforestError
+from flashforest.forest import Forest
+from flashforest.forest.thresholds import stands_for
+from flashforest.readers.r.rds import model_of
+from flashforest.readers.r.rds_values import read_rds
+from flashforest.verifying.oracles import OracleUnavailable
+from flashforest.verifying.oracles.answers import Answers
+from flashforest.verifying.oracles.rds_copy import plain_copy
+
+_PARTS_THAT_PREDICT = ("forest", "type", "classes", "importance", "coefs")
+_FIRST_RANGER_WITH_NA = (0, 16, 4)
+
+
+class ROracle(Answers):
+    def __init__(self, path: Path, forest: Forest, rscript: str) -> None:
+        saved = read_rds(path)
+        model = self._model = model_of(saved)
+        self._rscript = rscript
+        # The package's name is one of our own two, never text from the file.
+        asked = self._run("-e", f"cat(format(packageVersion('{model.package}')))")
+        if asked.returncode:
+            raise OracleUnavailable(f"the R package {model.package} is not installed")
+        version = asked.stdout.split()[-1]
+        super().__init__(f"R {model.package} {version}", forest)
+        newest = tuple(int(part) for part in version.split("."))
+        self._takes_nan = model.takes_nan and newest >= _FIRST_RANGER_WITH_NA
+
+        self._copy = plain_copy(saved, _PARTS_THAT_PREDICT)
+        stored = saved["forest"]["covariate.levels"].items
+        self._ranks = "\n".join(
+            " ".join(str(stored[at].texts.index(level) + 1) for level in model.levels[at])
+            if stored and at in model.highest_codes and model.levels.get(at) != stored[at].texts
+            else ""
+            for at in range(len(forest.feature_names))
+        )
+        self._thresholds = defaultdict(list)
+        for tree in model.trees:
+            splits = np.asarray(tree.left) >= 0
+            tests = np.asarray(tree.feature)[splits], np.asarray(tree.threshold)[splits]
+            for feature, threshold in zip(*tests, strict=True):
+                self._thresholds[int(feature)].append(threshold)
+        self._last: tuple[bytes, NDArray[np.float64]] | None = None
+
+    def accepts(self, rows: NDArray[Any]) -> NDArray[np.bool_]:
+        usable = np.isfinite(rows)
+        if self._model.package == "ranger":
+            usable |= np.isinf(rows) | self._takes_nan
+        for column, highest in self._model.highest_codes.items():
+            usable[:, column] = (rows[:, column] >= 1) & (rows[:, column] < highest + 1)
+        return np.asarray(usable.all(axis=1))
+
+    def chosen(self, rows: NDArray[Any]) -> NDArray[Any]:
+        return self._answers(rows)[:, -1].astype(np.intp) - 1
+
+    def outputs(self, rows: NDArray[Any]) -> NDArray[Any]:
+        return self._answers(rows)[:, : max(1, len(self._labels))]
+
+    def _answers(self, rows: NDArray[Any]) -> NDArray[np.float64]:
+        question = stands_for(rows, self._thresholds).tobytes()
+        if self._last is None or self._last[0] != question:
+            self._last = question, self._ask(question).reshape(len(rows), -1)
+        return self._last[1]
+
+    def _ask(self, question: bytes) -> NDArray[np.float64]:
+        inputs = {
+            "predict.R": files(__package__).joinpath("rds_predict.R").read_bytes(),
+            "model.rds": self._copy,
+            "ranks.txt": f"{self._ranks}\n".encode(),
+            "rows.bin": question,
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            for name, content in inputs.items():
+                Path(folder, name).write_bytes(content)
+            asked = self._run("predict.R", folder=folder)
+            if asked.returncode:
+                cause = " ".join(asked.stderr.split())[-300:]
+                raise FlashforestError(f"{self.description} could not predict: {cause}")
+            return np.fromfile(Path(folder, "answers.bin"))
+
+    def _run(self, *arguments: str, folder: str | None = None) -> subprocess.CompletedProcess[str]:
+        # A project's .Rprofile is code, and the other default packages take most of R's start-up.
+        command = [self._rscript, "--no-init-file", "--default-packages=utils,stats", *arguments]
+        return subprocess.run(
+            command, cwd=folder, capture_output=True, text=True, errors="replace", check=False
+        )
+
+
+def open_oracle(path: Path, forest: Forest) -> ROracle:
+    rscript = shutil.which("Rscript")
+    if rscript is None:
+        raise OracleUnavailable("R is not installed")
+    return ROracle(path, forest, rscript)

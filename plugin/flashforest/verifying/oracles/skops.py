@@ -1,0 +1,14 @@
+"""The oracle for `.skops` files."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from flashforest.forest import Forest
+from flashforest.readers.containers.skops import unpack
+from flashforest.verifying.oracles import Oracle
+from flashforest.verifying.oracles.sklearn import saved_oracle
+
+
+def open_oracle(path: Path, forest: Forest) -> Oracle:
+    return saved_oracle(unpack(path), forest)

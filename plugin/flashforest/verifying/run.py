@@ -1,0 +1,114 @@
+"""Checks generated code against the library that trained the model. Enter at `verify_models`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flashforest.building.generation import fingerprint, generate_files
+from flashforest.building.output_folder import update_folder
+from flashforest.device.image import Image
+from flashforest.device.stack import stack_bound
+from flashforest.device.toolchain import Compiler
+from flashforest.device.trial import Result, Trial, execute, prepare
+from flashforest.errors import FlashforestError
+from flashforest.exactness.judge import Verdict, judge
+from flashforest.exactness.probes import probe_rows
+from flashforest.project.models import Model
+from flashforest.verifying.oracles import Oracle, open_oracle
+
+
+@dataclass(frozen=True)
+class Verification:
+    model: Model
+    data_rows: int
+    result: Result
+    oracle: str
+    #: None if the firmware did not finish.
+    verdict: Verdict | None = None
+    #: `predict` linked alone, and the most stack that it can take. None on the host.
+    image: Image | None = None
+    stack_bound: int | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict is not None and not len(self.verdict.mismatches)
+
+
+def verify_models(
+    models: Sequence[Model],
+    compiler: Compiler,
+    work: Path,
+    probes: int,
+    seconds: float,
+    generated: Path | None = None,
+) -> list[Verification]:
+    """Run each model on its typical rows and on probes, and judge what it answers.
+
+    The code is generated afresh, unless `generated` is a folder that `build` wrote.
+    """
+    inputs = [_rows(model, probes) for model in models]
+    trials = [
+        _trial(model, rows, compiler, work / model.request.name, generated)
+        for model, rows in zip(models, inputs, strict=True)
+    ]
+    # A training library takes about as long to import as Renode does to start.
+    with ThreadPoolExecutor(1) as pool:
+        oracles = pool.map(lambda model: open_oracle(model.source, model.original), models)
+        results = execute(compiler.board, trials, seconds)
+        return list(map(_judged, models, inputs, trials, results, oracles))
+
+
+def _rows(model: Model, probes: int) -> NDArray[Any]:
+    request = model.request
+    aimed = probe_rows(request.forest, request.input, probes)
+    return aimed if request.rows is None else np.concatenate([request.rows, aimed])
+
+
+def _data_rows(model: Model) -> int:
+    return 0 if model.request.rows is None else len(model.request.rows)
+
+
+def _trial(
+    model: Model, rows: NDArray[Any], compiler: Compiler, work: Path, generated: Path | None
+) -> Trial:
+    if generated is None:
+        generated = work / "source"
+        update_folder(generated, generate_files([model]).files)
+    else:
+        _check_is_current(model, generated)
+    try:
+        return prepare(compiler, model.request, generated, rows, work, _data_rows(model))
+    except FlashforestError as error:
+        raise model.entry.error(str(error)) from None
+
+
+def _check_is_current(model: Model, generated: Path) -> None:
+    """Another model's code would be called with the wrong arguments."""
+    header = generated / f"{model.request.name}.h"
+    if f"0x{fingerprint(model.request):08X}".encode() not in header.read_bytes():
+        raise FlashforestError(
+            f"{header}: its fingerprint is not that of the manifest's model; run `build` again"
+        )
+
+
+def _judged(
+    model: Model, rows: NDArray[Any], trial: Trial, result: Result, oracle: Oracle
+) -> Verification:
+    request = model.request
+    checked = Verification(model, _data_rows(model), result, oracle.description)
+    if result.answers is None:
+        return checked
+    in_source_order = rows[:, model.source_order]
+    verdict = judge(model.original, in_source_order, result.answers, oracle, request.tolerance)
+    checked = replace(checked, verdict=replace(verdict, rows=rows))
+    if trial.bare is None:
+        return checked
+    bound = stack_bound(trial.bare, trial.calls[0].function, request.board.instruction_set)
+    return replace(checked, image=trial.bare, stack_bound=bound)
