@@ -1,21 +1,14 @@
 """Builds a request with real compilers and holds the result to what "exact" means."""
 
-import numpy as np
-
 from flashforest.building.generation import write_folder
 from flashforest.device import emulator
 from flashforest.device.stack import stack_bound
 from flashforest.device.toolchain import find_compiler
 from flashforest.exactness.judge import Answers, judge
-from flashforest.forest import Task
+from flashforest.layouts.functions import functions_of
 from support.host import WARNINGS, build_on_host
 
 BOARDS = ("samd21", "samd51", "rp2350-arm", "rp2350-riscv")
-_SECOND = {Task.CLASSIFICATION: "predict_proba", Task.ANOMALY: "score"}
-
-
-def functions_of(forest):
-    return ["predict", *([_SECOND[forest.task]] if forest.labels else [])]
 
 
 def assert_exact(request, rows, answers, oracle=None):
@@ -25,13 +18,13 @@ def assert_exact(request, rows, answers, oracle=None):
 
 def check_on_host(request, layout, rows, folder, oracle=None, **options):
     model = build_on_host(request, layout, folder / "generated", **options)
-    answers = {name: getattr(model, name)(rows) for name in functions_of(request.forest)}
+    answers = {each.kind: getattr(model, each.kind)(rows) for each in functions_of(request)}
     assert_exact(request, rows, answers, oracle)
 
 
 def check_on_core(request, layout, rows, folder, oracle=None, program=None, **options):
     """Returns what the layout says of itself, and the linked image of `predict` alone."""
-    forest, board, name = request.forest, request.board, request.name
+    board, name = request.board, request.name
     generated = write_folder(request, layout, folder / "generated")
     for helper in ("self-test", "classes"):
         (folder / "generated" / f"{name}-{helper}.c").unlink(missing_ok=True)
@@ -39,14 +32,15 @@ def check_on_core(request, layout, rows, folder, oracle=None, program=None, **op
     compiler = find_compiler(board, program, extra=strict, **options)
     objects = compiler.compile(folder / "generated", folder / "objects")
     answers, images = {}, {}
-    for function in functions_of(forest):
-        symbol = f"{name}_{function}"
-        image = images[function] = compiler.link(objects, [symbol], folder / f"{function}.elf")
-        returns = np.int32 if function == "predict" and forest.labels else np.float32
-        outputs = len(forest.labels) if function == "predict_proba" else 0
-        if not forest.labels and forest.score_count > 1:
-            outputs = forest.score_count
-        answers[function] = emulator.results(image.path, board, symbol, rows, returns, outputs)
+    for function in functions_of(request):
+        kind, symbol, returns, outputs = (
+            function.kind,
+            function.symbol,
+            function.dtype,
+            function.outputs,
+        )
+        image = images[kind] = compiler.link(objects, [symbol], folder / f"{kind}.elf")
+        answers[kind] = emulator.results(image.path, board, symbol, rows, returns, outputs)
         # Only a traced run sees an unaligned access.
         emulator.measure(image.path, board, symbol, rows[-3:], returns, outputs)
     assert_exact(request, rows, answers, oracle)

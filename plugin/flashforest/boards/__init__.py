@@ -38,6 +38,8 @@ class Board:
     #: thumb1, thumb2 or rv32; empty where only portable C will do.
     instruction_set: str = ""
     has_fpu: bool = False
+    #: The width of C's `int`.
+    int_bits: int = 32
     #: The prefix of its GCC, such as arm-none-eabi-; empty for the host's compiler.
     toolchain: str = ""
     flags: tuple[str, ...] = ()

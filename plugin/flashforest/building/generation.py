@@ -19,6 +19,7 @@ from flashforest.emit.templating import render
 from flashforest.errors import FlashforestError
 from flashforest.forest import Task
 from flashforest.layouts.contract import Generated, Request
+from flashforest.layouts.functions import functions_of
 
 if TYPE_CHECKING:
     from flashforest.project.models import Model
@@ -86,6 +87,7 @@ def model_files(
         layout=layout,
         generated=generated,
         source=source,
+        functions={function.kind: function for function in functions_of(request)},
         fingerprint=fingerprint(request),
         features=list(zip(distinct_words(forest.feature_names), forest.feature_names, strict=True)),
         used=set(generated.used_features),

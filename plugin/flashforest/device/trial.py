@@ -16,18 +16,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flashforest.boards import Board
-from flashforest.device.calls import Call, calls_of
 from flashforest.device.image import Image
 from flashforest.device.renode import EXCHANGE_ADDRESS, TIME_LIMIT, Run, run_firmwares
 from flashforest.device.toolchain import Compiler
 from flashforest.emit.templating import render
 from flashforest.exactness.judge import Answers
 from flashforest.layouts.contract import Request
+from flashforest.layouts.functions import Function, functions_of
 
 
 @dataclass(frozen=True)
 class Trial:
-    calls: list[Call]
+    calls: list[Function]
     count: int
     #: How many of the first rows the mean of the instructions is taken over.
     timed: int
@@ -63,7 +63,7 @@ def prepare(
     Instructions are counted over the first `timed` rows, or over them all if that is 0.
     """
     assert rows.dtype == request.input.dtype
-    calls, count = calls_of(request), len(rows)
+    calls, count = functions_of(request), len(rows)
     timed = timed or count
     memory = bytearray(rows.tobytes() + bytes(-rows.nbytes % 4))
     offsets = {}
@@ -90,14 +90,14 @@ def prepare(
         executable, bare = compiler.link_program(objects, work / "harness.exe"), None
     else:
         executable = compiler.link_firmware(objects, work / "firmware.elf")
-        bare = compiler.link(objects[:-1], [calls[0].function], work / "predict.elf")
+        bare = compiler.link(objects[:-1], [calls[0].symbol], work / "predict.elf")
     return Trial(calls, count, timed, bytes(memory), offsets, executable, bare)
 
 
 def execute(board: Board, trials: Sequence[Trial], seconds: float = TIME_LIMIT) -> list[Result]:
     """Run the trials of one board, each for at most `seconds`."""
     runs = [
-        Run(trial.executable, trial.memory, traced=trial.calls[0].function)
+        Run(trial.executable, trial.memory, traced=trial.calls[0].symbol)
         for trial in trials
         if isinstance(trial.executable, Image)
     ]

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from flashforest.errors import FlashforestError
+from flashforest.forest.window import Window
 
 Label = int | float | str | bool
 
@@ -81,6 +82,8 @@ class Forest:
     naming: str = "model"
     #: The feature, the level and the code that the firmware passes, for each level of a factor.
     categories: tuple[tuple[str, str, int], ...] = ()
+    #: Where the features are statistics of raw samples.
+    window: Window | None = None
 
     @property
     def score_count(self) -> int:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from flashforest.boards import Board
 from flashforest.forest import Forest
 from flashforest.forest.input_type import InputType
+from flashforest.forest.window import Window
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,20 @@ class Request:
     #: Typical rows, of the input's dtype. They guide tuning and never change a result.
     rows: NDArray[Any] | None = None
     tolerance: float = 0.0
-    #: Bytes that `predict` may take. A layout tries to fit them; its caller refuses if it cannot.
+    #: Bytes that `calls` may take. A layout tries to fit them; its caller refuses if it cannot.
     flash_budget: int | None = None
     stack_budget: int | None = None
+    #: The kinds of function that the firmware calls, which budgets and estimates cover.
+    calls: tuple[str, ...] = ("predict",)
+    #: Whether the firmware can replace the model by a blob.
+    updatable: bool = False
+    #: With a window, what one count of each channel is. Without, `forest` has it folded in.
+    scales: tuple[float, ...] = ()
+
+    @property
+    def window(self) -> Window | None:
+        """With one, `input` and each of `rows` describe the samples of a whole window."""
+        return self.forest.window
 
 
 @dataclass(frozen=True)
@@ -49,9 +61,9 @@ class Generated:
     """
 
     files: dict[str, str]
-    #: A cautious estimate of the bytes that `predict` links under GCC -Os, by what they hold.
+    #: A cautious estimate of the bytes that `Request.calls` link under GCC -Os, by what they hold.
     flash: dict[str, int]
-    #: A cautious estimate of the stack that `predict` takes.
+    #: A cautious estimate of the stack that any of them takes.
     stack: int
     #: A proven bound on the tests made in one prediction.
     most_nodes_visited: int

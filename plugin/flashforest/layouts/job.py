@@ -7,6 +7,7 @@ from functools import cached_property
 
 from flashforest.forest import Forest, Link, Task
 from flashforest.layouts.contract import Request
+from flashforest.layouts.functions import Function, functions_of
 from flashforest.rewrites.fixed_point import Sums, fixed_point
 from flashforest.rewrites.graph import Graph, simplified
 
@@ -39,14 +40,9 @@ class Job:
         """Whether `predict` gives a class, and a second function the numbers behind it."""
         return self.forest.task is not Task.REGRESSION
 
-    @property
-    def functions(self) -> list[str]:
-        second = "score" if self.forest.task is Task.ANOMALY else "predict_proba"
-        return ["predict", second] if self.classifies else ["predict"]
-
-    def writes_out(self, function: str) -> bool:
-        several = not self.classifies and self.forest.score_count > 1
-        return several or function == "predict_proba"
+    @cached_property
+    def functions(self) -> dict[str, Function]:
+        return {function.kind: function for function in functions_of(self.request)}
 
     @property
     def classes_count_up(self) -> bool:

@@ -17,13 +17,13 @@ from flashforest import __version__, layouts
 from flashforest.boards import Board
 from flashforest.building.generation import write_folder
 from flashforest.building.remedies import Search
-from flashforest.device.calls import calls_of
 from flashforest.device.image import Image
 from flashforest.device.stack import stack_bound
 from flashforest.device.toolchain import Compiler
 from flashforest.errors import FlashforestError
 from flashforest.exactness.probes import rows_reaching
 from flashforest.layouts.contract import Request
+from flashforest.layouts.functions import functions_of
 from flashforest.project.models import Model
 from flashforest.reporting.figures import FORMAT, Cell, FlashLatency, Latency, ModelReport, Report
 
@@ -146,7 +146,7 @@ def _cell(request: Request, layout: str, compiler: Compiler | str, sample: _Samp
 
 
 def _link(cell: Cell, request: Request, compiler: Compiler, work: Path) -> Image:
-    functions = [call.function for call in calls_of(request)]
+    functions = [call.symbol for call in functions_of(request)]
     objects = compiler.compile(work / "source", work)
     image = compiler.link(objects, functions[:1], work / "predict.elf")
     whole = compiler.link(objects, functions, work / "all.elf") if functions[1:] else image
@@ -182,10 +182,10 @@ def _check_limits(cell: Cell, request: Request) -> None:
 def _model_cycles(cell: Cell, request: Request, image: Image, sample: _Sample) -> None:
     from flashforest.device.emulator import measure
 
-    board, call = request.board, calls_of(request)[0]
+    board, call = request.board, functions_of(request)[0]
     # Apart, so that probes do not drive what typical rows need out of the modelled cache.
     runs = [
-        measure(image.path, board, call.function, rows, call.dtype, call.outputs)
+        measure(image.path, board, call.symbol, rows, call.dtype, call.outputs)
         for rows in (sample.data, sample.probes)
         if len(rows)
     ]

@@ -110,5 +110,5 @@ def _judged(
     checked = replace(checked, verdict=replace(verdict, rows=rows))
     if trial.bare is None:
         return checked
-    bound = stack_bound(trial.bare, trial.calls[0].function, request.board.instruction_set)
+    bound = stack_bound(trial.bare, trial.calls[0].symbol, request.board.instruction_set)
     return replace(checked, image=trial.bare, stack_bound=bound)

@@ -37,7 +37,7 @@ Status = IntEnum(
 VERSION, FLAGS, TREES, NODES, SHARE_ROWS, DIVISOR, FIRST_NODE = 4, 28, 32, 36, 40, 44, 48
 
 # Firmware in the field reads these bytes, so they never change. Its classes are 3, 7 and 42.
-SPECIFICATION = (HERE.parents[1] / "docs" / "updates.md").read_text(encoding="utf-8")
+SPECIFICATION = (HERE.parents[2] / "docs" / "updates.md").read_text(encoding="utf-8")
 VERSION_1 = "".join(re.findall(r"^(?:[0-9a-f]{8} )+", SPECIFICATION, re.MULTILINE))
 
 

@@ -14,7 +14,7 @@ def generate(request: Request) -> Generated:
     tuner = Tuner(job)
     walk = tuner.fitted()
     files = walk.files()
-    for function in job.functions[1:]:
+    for function in list(job.functions)[1:]:
         files |= tuner.second(function, walk.size).files()
     return Generated(
         files=files,
