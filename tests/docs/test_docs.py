@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, IsolationForest
 
 import flashforest
 from flashforest import limits
@@ -114,12 +115,19 @@ def test_the_spellings_of_a_missing_value_are_read():
     assert all(map(cells.is_missing, spellings))
 
 
-def test_the_c_names_are_the_headers():
+def test_the_c_names_are_the_headers(project):
+    X = project.X
+    models = [ExtraTreesClassifier(2).fit(X, X.ax > 0), IsolationForest(n_estimators=2).fit(X)]
+    models += [ExtraTreesRegressor(2).fit(X, y) for y in (X.ax, X)]
+    declared = set()
+    for model in models:
+        project.save(model)
+        project.manifest(name="NAME")
+        project.build()
+        declared |= set(re.findall(r"^(\w.*\));", (project.out / "NAME.h").read_text(), re.M))
+    assert declared == {row[1].strip("`") for row in rows("c-api.md", "Model")}
     header = (ROOT / "plugin/flashforest/building/templates/header.h.j2").read_text()
     header = re.sub(r"{{ (name|NAME) }}", "NAME", header)
-    header = header.replace("{{ input }}", "const float *features")
-    declared = re.findall(r"^(\w.* \*?NAME_\w+\(.*\));", header, re.M)
-    assert sorted(declared) == sorted(row[1].strip("`") for row in rows("c-api.md", "Model"))
     constants = set(re.findall(r"\bNAME_[A-Z][A-Z_]*", header))
     assert constants == set(re.findall("NAME_[A-Z][A-Z_]*", page("c-api.md"))) - {
         f"NAME_FEATURE_{c_word('Air temp (°C)')}"

@@ -6,21 +6,33 @@ import glob
 import hashlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from flashforest import limits
+from flashforest.errors import FlashforestError
 
 _DRAFT = ".flashforest-tmp"
 _ABANDONED_AFTER_SECONDS = 600
 
 
+def refuse_to_replace(output: Path, inputs: Iterable[Path]) -> None:
+    """Stop if `output` is one of `inputs`, under any name. Call it before the work begins."""
+    for path in inputs:
+        if output.exists() and path.exists() and output.samefile(path):
+            raise FlashforestError(
+                f"{output}: this is an input, so it is left as it is; give the output another name"
+            )
+
+
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only if the block ends without an error."""
-    target = Path(path).resolve()
+    target = Path(os.path.realpath(path))
+    if target.is_symlink():
+        raise FlashforestError(f"{path}: its symbolic links go round in a loop")
     prefix = f".{target.name[:48]}."
     _remove_abandoned_drafts(target.parent, prefix)
     draft = target.parent / f"{prefix}{os.urandom(4).hex()}{_DRAFT}"
