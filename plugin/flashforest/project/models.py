@@ -48,9 +48,10 @@ def _model(entry: Entry, folder: Path, board: Board) -> Model:
     order = range(len(place)) if renamed else [place[name] for name in original.feature_names]
     rows = None
     if entry.data:
-        from flashforest.project.typical_rows import read_rows
+        from flashforest.project.counts import as_input
+        from flashforest.project.typical_rows import read_features
 
-        rows = read_rows(folder / entry.data, forest, entry.input)
+        rows = as_input(read_features(folder / entry.data, forest), entry.input)
     request = Request(
         entry.name,
         forest,

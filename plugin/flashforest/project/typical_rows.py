@@ -1,8 +1,10 @@
-"""Reads a manifest's `data` file as the rows that the firmware would pass."""
+"""Reads a CSV file as a forest's features and answers. Enter at `read_features`, `read_answers`."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,57 +12,93 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flashforest import limits
-from flashforest.data.csv_table import Rows, Table
+from flashforest.data.csv_table import Table
 from flashforest.data.numbers import is_missing
-from flashforest.forest import Forest
-from flashforest.forest.input_type import InputType
+from flashforest.errors import FlashforestError
+from flashforest.forest import Forest, Label
 from flashforest.support.wording import suggestion
 
 
-def read_rows(path: Path, forest: Forest, input_type: InputType) -> NDArray[Any]:
-    """The forest's features, in its order and of the input's type."""
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Numbers from a file, which can point back at any of their cells."""
+
+    table: Table
+    names: tuple[str, ...]
+    values: NDArray[np.float64]
+    lines: NDArray[np.int64]
+
+    def error(self, row: int, column: int, cause: str) -> FlashforestError:
+        return self.table.error(int(self.lines[row]), self.names[column], cause)
+
+
+def read_features(path: Path, forest: Forest, others: Sequence[str] = ()) -> Columns:
+    """The forest's features in its order, with levels as codes. The file must have `others` too."""
     names = forest.feature_names
     levels: dict[str, dict[str, int]] = {}
     for feature, level, code in forest.categories:
         levels.setdefault(feature, {})[level] = code
-    table = Table(path, names)
+    table = Table(path, list(dict.fromkeys([*names, *others])))
     numeric = [name for name in names if name not in levels]
     rows = table.read(numeric, list(levels), most=limits.MAX_DATA_VALUES // len(names))
-    numbers = np.empty((len(rows.lines), len(names)))
-    numbers[:, [name not in levels for name in names]] = rows.numbers
+    columns = Columns(table, names, np.empty((len(rows.lines), len(names))), rows.lines)
+    columns.values[:, [name not in levels for name in names]] = rows.numbers
     for (name, codes), cells in zip(levels.items(), rows.text, strict=True):
-        numbers[:, names.index(name)] = _coded(table, rows, name, cells, codes)
-
-    if not input_type.is_float:
-        bounds = np.iinfo(input_type.dtype)
-        fits = (numbers == np.floor(numbers)) & (numbers >= bounds.min) & (numbers <= bounds.max)
-        if not fits.all():
-            row, column = np.argwhere(~fits)[0]
-            value = numbers[row, column]
-            cell = "a missing value" if np.isnan(value) else f"{value:.15g}"
-            raise table.error(
-                int(rows.lines[row]),
-                names[column],
-                f"{cell} does not fit input: {input_type.value}, which takes whole numbers from "
-                f"{bounds.min} to {bounds.max}",
-            )
-    with np.errstate(over="ignore"):
-        return numbers.astype(input_type.dtype)
+        place = names.index(name)
+        columns.values[:, place] = _coded(columns, place, cells, codes)
+    return columns
 
 
-def _coded(
-    table: Table, rows: Rows, name: str, cells: list[str], codes: dict[str, int]
-) -> list[float]:
+def read_answers(table: Table, forest: Forest, names: Sequence[str]) -> NDArray[Any]:
+    """For each row, the place of its label in `forest.labels`, or a row of values."""
+    count = 1 if forest.labels else forest.score_count
+    if len(names) != count:
+        raise FlashforestError(
+            f"{table.path}: the model gives {count} answer{'s' * (count > 1)} for a row, "
+            f"so name as many columns, not {len(names)}"
+        )
+    if forest.labels:
+        return _label_places(table, forest.labels, names[0])
+    rows = table.read(names)
+    for row, column in np.argwhere(~np.isfinite(rows.numbers))[:1]:
+        raise table.error(int(rows.lines[row]), names[column], "the answer is missing or infinite")
+    return rows.numbers
+
+
+def _label_places(table: Table, labels: Sequence[Label], name: str) -> NDArray[np.intp]:
+    spelt = [str(label) for label in labels]
+    rows = table.read(text=[name])
+    meanings = [_meaning(label) for label in spelt]
+    places = {label.strip(): place for place, label in enumerate(spelt)}
+    for line, cell in zip(rows.lines.tolist(), rows.text[0], strict=True):
+        if cell not in places:
+            if meanings.count(_meaning(cell)) != 1:
+                hint = suggestion(cell, spelt)
+                raise table.error(line, name, f"{cell[:80]!r} is not a label of the model; {hint}")
+            places[cell] = meanings.index(_meaning(cell))
+    return np.array([places[cell] for cell in rows.text[0]], np.intp)
+
+
+def _meaning(label: str) -> str | float:
+    """Spreadsheets and data frames respell labels: 1 as 1.0 or 1,0, and True as TRUE or 1."""
+    folded = label.strip().casefold()
+    try:
+        return float({"true": "1", "false": "0"}.get(folded, folded).replace(",", "."))
+    except ValueError:
+        return folded
+
+
+def _coded(columns: Columns, place: int, cells: list[str], codes: dict[str, int]) -> list[float]:
     """A factor's cells as codes. A cell may hold the code itself, unless levels are numbers too."""
     known: dict[str, float] = {level.strip().removesuffix(".0"): n for level, n in codes.items()}
     if not any(level.lstrip("-").isdigit() for level in known):
         known |= {str(code): code for code in codes.values()}
     known |= codes
     column = []
-    for line, cell in zip(rows.lines.tolist(), cells, strict=True):
+    for row, cell in enumerate(cells):
         code = known.get(cell, known.get(cell.removesuffix(".0")))
         if code is None and not is_missing(cell):
-            hint = suggestion(cell, codes)
-            raise table.error(line, name, f"{cell[:80]!r} is not one of the model's levels; {hint}")
+            cause = f"{cell[:80]!r} is not one of the model's levels; {suggestion(cell, codes)}"
+            raise columns.error(row, place, cause)
         column.append(math.nan if code is None else code)
     return column
