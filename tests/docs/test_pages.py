@@ -44,5 +44,5 @@ def test_the_specification_has_each_key_and_each_array_in_order():
 
     content = (Path(__file__).parents[1] / "forest/saved" / "version-1.forest").read_bytes()
     header = json.loads(content[16 : 16 + int.from_bytes(content[12:16], "little")])
-    assert sorted(first_column("Header")) == list(header)
+    assert sorted(first_column("Header")) == sorted([*header, *forest_file._ADDED])
     assert first_column("Arrays") == [name for name, _, _ in forest_file._ARRAYS]

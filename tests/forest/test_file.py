@@ -99,7 +99,7 @@ def with_header(old, new):
         (lambda good: good[:5], "cut off"),
         (lambda good: good[:-40] + b"\xff" + good[-39:], "the checksum does not match"),
         (lambda good: good.replace(b"\n", b"\r\n"), "not a .forest file"),
-        (lambda good: good[:8] + b"\x02" + good[9:], "version 2 .forest file"),
+        (lambda good: good[:8] + b"\x03" + good[9:], "version 3 .forest file"),
         (lambda good: signed(good[:-32] + bytes(8)), "counts do not match"),
         (lambda _: with_header(b'"nodes":2', b'"nodes":1000000000'), "1,000,000,000 nodes"),
         (lambda _: with_header(b'"naming"', b'"extra":1,"naming"'), "'extra' is missing, unknown"),

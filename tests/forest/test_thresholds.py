@@ -24,7 +24,7 @@ def limits():
 
 
 def assert_greatest(cuts, floats_go_left, integers_go_left):
-    cut, whole = cuts
+    cut, whole, _ = cuts
     none = np.isnan(cut)
     assert (floats_go_left(cut) | none).all()
     higher = np.where(none, -INFINITY, np.nextafter(cut, INFINITY))

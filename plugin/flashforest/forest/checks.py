@@ -6,12 +6,14 @@ import math
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable
+from itertools import chain
 
 import numpy as np
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import WHOLE_HIGHEST, WHOLE_LOWEST, Forest, Link, Task
+from flashforest.forest.outputs import score_counts
 
 _LINKS = {
     Task.CLASSIFICATION: (Link.IDENTITY, Link.LOGISTIC, Link.SOFTMAX),
@@ -33,17 +35,24 @@ def check_forest(forest: Forest) -> None:
     check_count(len(forest.roots), limits.MAX_TREES, "trees")
     check_count(len(forest.feature_names), limits.MAX_FEATURES, "features")
     check_count(forest.score_count, limits.MAX_CLASSES, "classes or outputs")
+    if forest.output_labels:
+        check_count(len(forest.output_labels), limits.MAX_OUTPUTS, "classified outputs")
     _require_distinct(forest.feature_names, "features are named")
     _require(forest.naming in ("model", "position", "unordered"), "its feature naming is unknown")
     _check_nodes(forest)
-    _check_scores(forest)
-    _check_labels(forest)
+    if forest.output_labels:
+        _check_outputs(forest)
+    for output in forest.output_forests():
+        check_count(len(output.roots), limits.MAX_TREES, "trees")
+        _check_scores(output)
+        _check_labels(output)
     names = set(forest.feature_names)
     for entry in forest.categories:
         well_formed = [type(part) for part in entry] == [str, str, int] and entry[0] in names
         _require(well_formed and abs(entry[2]) <= WHOLE_HIGHEST, "a category is malformed")
     # Half of a surrogate pair passes through JSON and pickle, but cannot be written as UTF-8.
-    texts = [*names, *map(str, forest.labels), *(level for _, level, _ in forest.categories)]
+    labels = chain(forest.labels, *forest.output_labels)
+    texts = [*names, *map(str, labels), *(level for _, level, _ in forest.categories)]
     _require(not re.search("[\ud800-\udfff]", "".join(texts)), "a name is not valid Unicode")
 
 
@@ -72,6 +81,16 @@ def _check_nodes(forest: Forest) -> None:
     _require(whole.all(), "an integer threshold is out of range")
     shares = (forest.left_share >= 0) & (forest.left_share <= 1)
     _require(shares.all(), "a node's share of rows is not between 0 and 1")
+    if (doubles := forest.double_threshold) is not None:
+        _require(doubles.shape == (count,) and not np.isnan(doubles).any(), "a threshold is lost")
+    fine = set(forest.fine_features) <= set(range(len(forest.feature_names)))
+    _require(fine, "a fine feature is not among its features")
+
+
+def _check_outputs(forest: Forest) -> None:
+    plain = forest.task is Task.CLASSIFICATION and not (forest.labels or forest.class_weights)
+    matches = all(forest.output_labels) and sum(score_counts(forest)) == forest.score_count
+    _require(plain and matches, "its outputs' labels do not match its scores")
 
 
 def _check_scores(forest: Forest) -> None:

@@ -19,10 +19,11 @@ from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest, Link, Task
 from flashforest.forest.checks import check_count, check_forest
+from flashforest.forest.window import Window
 from flashforest.support.files import atomic_write
 
 MAGIC = b"\x89FOREST\n"
-VERSION = 1
+NEWEST_VERSION = 2
 
 _PREFIX = struct.Struct("<8sII")  # magic, version, bytes of header
 _ALIGNMENT = 8
@@ -41,6 +42,7 @@ _ARRAYS = (
     ("left_share", "<f4", ("nodes",)),
     ("leaves", "<f8", ("leaves", "scores")),
     ("base", "<f8", ("scores",)),
+    ("double_threshold", "<f8", ("doubles",)),
 )
 _HEADER_TYPES = {
     **dict.fromkeys(("trees", "nodes", "leaves", "scores"), int),
@@ -48,6 +50,8 @@ _HEADER_TYPES = {
     **dict.fromkeys(("feature_names", "labels", "class_weights", "categories"), list),
     **dict.fromkeys(("divisor", "cutoff"), float),
 }
+#: The keys that version 2 adds, with the values that they have in a version 1 file.
+_ADDED: dict[str, Any] = {"doubles": 0, "fine_features": [], "output_labels": [], "window": {}}
 
 
 class Streamed(NamedTuple):
@@ -79,9 +83,9 @@ def read(path: Path) -> Forest:
     if not MAGIC.startswith(content[: len(MAGIC)]):
         raise FlashforestError("not a .forest file; `flashforest train` and Forest.save write them")
     _, version, header_bytes = _PREFIX.unpack_from(content)
-    if version != VERSION:
+    if not 1 <= version <= NEWEST_VERSION:
         raise FlashforestError(
-            f"this is a version {version} .forest file and we read version {VERSION}; "
+            f"this is a version {version} .forest file and we read up to {NEWEST_VERSION}; "
             "upgrade flashforest"
         )
     body = content[:-_DIGEST_BYTES]
@@ -89,7 +93,7 @@ def read(path: Path) -> Forest:
         raise FlashforestError("the checksum does not match: the file is cut off or damaged")
 
     offset = _PREFIX.size + header_bytes
-    header = _checked_header(json.loads(bytes(body[_PREFIX.size : offset])))
+    header = _checked_header(json.loads(bytes(body[_PREFIX.size : offset])), version)
     arrays: dict[str, Any] = {}
     for name, stored, counts in _ARRAYS:
         shape = [header[count] for count in counts]
@@ -98,6 +102,8 @@ def read(path: Path) -> Forest:
         offset += array.nbytes + -array.nbytes % _ALIGNMENT
     if offset != len(body):
         raise FlashforestError("the header's counts do not match the size of the file")
+    if not header["doubles"]:
+        del arrays["double_threshold"]
 
     forest = Forest(
         task=Task(header["task"]),
@@ -109,22 +115,26 @@ def read(path: Path) -> Forest:
         categories=tuple(tuple(entry) for entry in header["categories"]),
         divisor=header["divisor"],
         cutoff=header["cutoff"],
+        window=Window.from_values(header["window"]) if header["window"] else None,
+        fine_features=tuple(int(feature) for feature in header["fine_features"]),
+        output_labels=tuple(tuple(labels) for labels in header["output_labels"]),
         **arrays,
     )
     check_forest(forest)
     return forest
 
 
-def _checked_header(header: dict[str, Any]) -> dict[str, Any]:
+def _checked_header(header: dict[str, Any], version: int) -> dict[str, Any]:
+    expected = _HEADER_TYPES | {key: type(value) for key, value in _ADDED.items() if version > 1}
     found = {key: type(value) for key, value in header.items()}
-    for key in sorted(found.keys() | _HEADER_TYPES.keys()):
-        if found.get(key) is not _HEADER_TYPES.get(key):
+    for key in sorted(found.keys() | expected.keys()):
+        if found.get(key) is not expected.get(key):
             raise FlashforestError(f"the header's {key!r} is missing, unknown or of the wrong type")
     if header["nodes"]:
         check_count(header["nodes"], limits.MAX_NODES, "nodes")
     for count in ("trees", "leaves", "scores"):
         check_count(header[count], limits.MAX_LEAF_VALUES, count)
-    return header
+    return _ADDED | header
 
 
 def _pieces(forest: Forest, arrays: Mapping[str, Streamed]) -> Iterator[bytes]:
@@ -142,10 +152,16 @@ def _pieces(forest: Forest, arrays: Mapping[str, Streamed]) -> Iterator[bytes]:
         "categories": forest.categories,
         "divisor": float(forest.divisor),
         "cutoff": float(forest.cutoff),
+        "doubles": arrays["double_threshold"].length,
+        "fine_features": forest.fine_features,
+        "output_labels": forest.output_labels,
+        "window": forest.window.as_values() if forest.window else {},
     }
-    text = json.dumps(header, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
+    version = 2 if any(header[key] for key in _ADDED) else 1
+    written = {key: value for key, value in header.items() if version > 1 or key not in _ADDED}
+    text = json.dumps(written, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
     text += b" " * (-len(text) % _ALIGNMENT)
-    yield _PREFIX.pack(MAGIC, VERSION, len(text)) + text
+    yield _PREFIX.pack(MAGIC, version, len(text)) + text
     for name, stored, counts in _ARRAYS:
         size = 0
         for chunk in arrays[name].chunks:
@@ -155,7 +171,10 @@ def _pieces(forest: Forest, arrays: Mapping[str, Streamed]) -> Iterator[bytes]:
         yield bytes(-size * np.dtype(stored).itemsize % _ALIGNMENT)
 
 
-def _sliced(array: NDArray[Any]) -> Streamed:
+def _sliced(array: NDArray[Any] | None) -> Streamed:
+    if array is None:
+        return Streamed(0, ())
+
     def chunks() -> Iterator[NDArray[Any]]:
         step = max(1, _CHUNK_VALUES // math.prod(array.shape[1:]))
         for start in range(0, len(array), step):

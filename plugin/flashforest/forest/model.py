@@ -21,6 +21,8 @@ WHOLE_LOWEST = -(2**31) - 1
 WHOLE_HIGHEST = 2**31 - 1
 
 _WALKS_AT_ONCE = 1 << 16
+# Sums of fractional votes that are equal on paper differ by less than this.
+_TIE = 1e-12
 
 
 def silent_floats() -> np.errstate:
@@ -84,6 +86,15 @@ class Forest:
     categories: tuple[tuple[str, str, int], ...] = ()
     #: Where the features are statistics of raw samples.
     window: Window | None = None
+    #: The greatest float64 that goes left. None where a float64 is first cast to float32.
+    double_threshold: NDArray[np.float64] | None = None
+    #: The features, by number, that the model tells apart more finely than float32 can.
+    fine_features: tuple[int, ...] = ()
+    #: Each output's labels, in place of `labels`, where a classifier has several outputs. Their
+    #: scores stand side by side, and `output_forests` parts them.
+    output_labels: tuple[tuple[Label, ...], ...] = ()
+    #: Whether thresholds are known to be training values or their midpoints. It is not saved.
+    thresholds_from_data: bool = False
 
     @property
     def score_count(self) -> int:
@@ -109,13 +120,33 @@ class Forest:
         place = {name: index for index, name in enumerate(names)}
         moved = np.array([place[name] for name in self.feature_names], np.int32)
         return replace(
-            self, feature_names=tuple(names), feature=moved[self.feature], naming="model"
+            self,
+            feature_names=tuple(names),
+            feature=moved[self.feature],
+            fine_features=tuple(moved[list(self.fine_features)].tolist()),
+            naming="model",
         )
+
+    def in_float64(self) -> Forest:
+        """The same model, predicting for float64 rows as they are. It is not for a layout."""
+        from flashforest.forest.thresholds import widened
+
+        own = self.double_threshold
+        doubles: Any = widened(self.threshold) if own is None else own
+        return replace(self, threshold=doubles, double_threshold=doubles)
+
+    def output_forests(self) -> tuple[Forest, ...]:
+        """An ordinary classifier for each of `output_labels`, or else this forest alone."""
+        from flashforest.forest.outputs import output_forests
+
+        return output_forests(self) if self.output_labels else (self,)
 
     def leaves_reached(self, X: ArrayLike) -> NDArray[np.int32]:
         """The row of `leaves` that each input row reaches in each tree."""
         inputs = self._inputs(X)
-        threshold = self.threshold if inputs.dtype == np.float32 else self.whole_threshold
+        threshold: NDArray[Any] = self.whole_threshold
+        if inputs.dtype.kind == "f":
+            threshold = (self.in_float64() if self._takes_float64(inputs) else self).threshold
         children = np.stack([self.right, self.left], axis=1).ravel()
         has_nan = bool(np.isnan(inputs).any())
         reached = np.tile(self.roots, (len(inputs), 1))
@@ -148,6 +179,8 @@ class Forest:
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The label or the value for each row. Like the device, it reads floats as float32."""
+        if self.output_labels:
+            return np.column_stack([each.predict(X) for each in self.output_forests()])
         scores = self.scores(X)
         if self.task is Task.REGRESSION:
             values = self._linked(scores)
@@ -155,12 +188,16 @@ class Forest:
         if self.score_count < len(self.labels):
             chosen = (scores[:, 0] > self.cutoff).astype(np.intp)
         else:
-            chosen = np.argmax(scores * (self.class_weights or 1.0), axis=1)
+            merit = scores * (self.class_weights or 1.0)
+            best = merit.max(axis=1, keepdims=True)
+            chosen = np.argmax(merit >= best - _TIE * abs(best), axis=1)
         return np.array(self.labels).take(chosen)
 
-    def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
-        """Each class's probability for each row, in the order of `labels`."""
+    def predict_proba(self, X: ArrayLike) -> Any:
+        """Each class's probability for each row; a list of such tables for several outputs."""
         self._expect(Task.CLASSIFICATION, "predict_proba")
+        if self.output_labels:
+            return [each.predict_proba(X) for each in self.output_forests()]
         shares = self._linked(self.scores(X))
         return np.hstack([1 - shares, shares]) if self.score_count < len(self.labels) else shares
 
@@ -207,7 +244,13 @@ class Forest:
         if inputs.dtype.kind in "iu" and np.array_equal(inputs, inputs.astype(np.int32)):
             return np.ascontiguousarray(inputs, np.int64)
         with silent_floats():
-            return np.ascontiguousarray(inputs, np.float32)
+            wide = self._takes_float64(inputs)
+            return np.ascontiguousarray(inputs, np.float64 if wide else np.float32)
+
+    def _takes_float64(self, inputs: NDArray[Any]) -> bool:
+        """A model with `fine_features` is never built for float32, so it does not round to it."""
+        wide = bool(self.fine_features) or self.threshold.dtype != np.float32
+        return wide and inputs.dtype != np.float32
 
     def _coded(self, column: Any, feature: int) -> NDArray[np.float64]:
         """A data frame's column, with levels as their codes. An unknown level is missing."""

@@ -1,4 +1,4 @@
-"""From a library's comparison to the greatest float32 and int32 inputs that go left.
+"""From a library's comparison to the greatest float32, float64 and int32 inputs that go left.
 
 Every library's test is first written as `x <= threshold` with a float64 threshold: `below` does
 that for a strict `<`. `find_cuts` then applies the library's `Precision` and any scalers.
@@ -19,7 +19,7 @@ from flashforest.forest import WHOLE_HIGHEST, WHOLE_LOWEST
 Transform = Callable[[NDArray[Any], NDArray[np.float64]], NDArray[np.float64]]
 
 _INFINITY = np.float32(np.inf)
-_INFINITY_RANK = 0x7F800000
+_MOST_PLACES = 12
 
 
 class Precision(Enum):
@@ -34,6 +34,8 @@ class Cuts(NamedTuple):
 
     threshold: NDArray[np.float32]
     whole_threshold: NDArray[np.int64]
+    #: None where that is the greatest float64 whose cast to float32 goes left.
+    double_threshold: NDArray[np.float64] | None
 
 
 def below(threshold: ArrayLike) -> NDArray[np.float64]:
@@ -46,7 +48,12 @@ def widened(threshold: ArrayLike) -> NDArray[np.float64]:
     """The thresholds for which a float64's `<=` means that of its cast to float32."""
     with np.errstate(all="ignore"):
         cut = _rounded_down(np.asarray(threshold, np.float64))
-        middle = (cut.astype(np.float64) + np.nextafter(cut, _INFINITY)) / 2
+        # A cast rounds as if the infinities were the next powers of two.
+        low, high = (
+            np.clip(each.astype(np.float64), -(2.0**128), 2.0**128)
+            for each in (cut, np.nextafter(cut, _INFINITY))
+        )
+        middle = np.where(cut == _INFINITY, np.inf, (low + high) / 2)
         return np.where(middle.astype(np.float32) > cut, below(middle), middle)
 
 
@@ -58,19 +65,29 @@ def shortest_decimal(values: ArrayLike) -> NDArray[np.float64]:
     return np.array(spelt, np.float64)[place].reshape(floats.shape)
 
 
+def decimal_places(values: NDArray[np.float64], slack: float) -> int | None:
+    """The fewest decimal places that spell all `values` to within `slack`, if not by chance."""
+    for places in range(_MOST_PLACES):
+        if slack * 10**places > 0.1:
+            break
+        if (abs(values - np.round(values, places)) <= slack).all():
+            return places
+    return None
+
+
 def stands_for(
     rows: ArrayLike, thresholds: Mapping[int, ArrayLike] | Sequence[ArrayLike] = ()
 ) -> NDArray[np.float64]:
     """The float64 rows to give a library that works in float64, for the device's `rows`.
 
-    An integer is itself. A float32 is its shortest decimal, or itself when it is one of
-    `thresholds[column]`, which are the library's own. Behind a scaler, pass no thresholds.
+    An integer or a float64 is itself. A float32 is its shortest decimal, or itself when it is one
+    of `thresholds[column]`, which are the library's own. Behind a scaler, pass no thresholds.
     """
     inputs = np.asarray(rows)
-    if inputs.dtype.kind in "iu":
+    if inputs.dtype != np.float32:
         return inputs.astype(np.float64)
     with np.errstate(invalid="ignore"):  # a signalling NaN
-        exact = inputs.astype(np.float32).astype(np.float64)
+        exact = inputs.astype(np.float64)
     meant = shortest_decimal(inputs)
     columns = thresholds.items() if isinstance(thresholds, Mapping) else enumerate(thresholds)
     for column, values in columns:
@@ -93,13 +110,21 @@ def find_cuts(
     limits = np.asarray(threshold, np.float64)
     with np.errstate(all="ignore"):
         if transform is not None:
-            cut, whole = _transformed_cuts(features, limits, precision, transform)
+            limits = _untransformed(features, limits, precision, transform)
+            cut = _settle(_rounded_down(limits), lambda values: shortest_decimal(values) <= limits)
         elif precision is Precision.FLOAT32:
-            cut, whole = _float32_cuts(limits)
+            cut, limits = _rounded_down(limits), widened(limits)
         else:
-            cut, whole = _float64_cuts(features, limits)
+            cut = _float64_cut(features, limits)
+        casts = np.array_equal(limits, widened(cut), equal_nan=True)
         # Both zeros go the same way, and +0.0 is the greater.
-        return Cuts(cut + np.float32(0), whole)
+        return Cuts(cut + np.float32(0), _whole_floor(limits), None if casts else limits + 0.0)
+
+
+def count_cuts(limits: NDArray[Any], scales: NDArray[np.float64]) -> NDArray[np.int64]:
+    """For each test, the greatest int32 `k` for which the float64 `k * scale <= limit`."""
+    with np.errstate(all="ignore"):
+        return _bisect(lambda k: k * scales <= limits, len(limits), WHOLE_LOWEST, WHOLE_HIGHEST)
 
 
 def _rounded_down(limits: NDArray[np.float64]) -> NDArray[np.float32]:
@@ -111,12 +136,7 @@ def _whole_floor(limits: NDArray[np.float64]) -> NDArray[np.int64]:
     return np.floor(np.fmin(np.fmax(limits, WHOLE_LOWEST), WHOLE_HIGHEST)).astype(np.int64)
 
 
-def _float32_cuts(limits: NDArray[np.float64]) -> Cuts:
-    # Beyond 2**24, the integers up to half-way to the next float32 round back to the cut.
-    return Cuts(_rounded_down(limits), _whole_floor(widened(limits)))
-
-
-def _float64_cuts(features: NDArray[np.int64], limits: NDArray[np.float64]) -> Cuts:
+def _float64_cut(features: NDArray[np.int64], limits: NDArray[np.float64]) -> NDArray[np.float32]:
     def keys(values: NDArray[np.float32]) -> NDArray[np.int64]:
         return np.asarray(features << 32 | (values + np.float32(0)).view(np.uint32))
 
@@ -127,27 +147,33 @@ def _float64_cuts(features: NDArray[np.int64], limits: NDArray[np.float64]) -> C
         itself = np.isin(keys(values), own_thresholds)
         return np.where(itself, values, shortest_decimal(values)) <= limits
 
-    return Cuts(_settle(floor, goes_left), _whole_floor(limits))
+    return _settle(floor, goes_left)
 
 
-def _transformed_cuts(
+def _untransformed(
     features: NDArray[np.int64],
     limits: NDArray[np.float64],
     precision: Precision,
     transform: Transform,
-) -> Cuts:
-    def goes_left(values: NDArray[Any]) -> NDArray[np.bool_]:
-        seen = transform(features, values.astype(np.float64))
-        return seen.astype(precision.value).astype(np.float64) <= limits
+) -> NDArray[np.float64]:
+    """The greatest raw float64 that goes left, or NaN where none does."""
+    # Trees repeat their tests, and the search takes 64 passes.
+    pairs = np.column_stack([features, limits.view(np.int64)]).view("V16").ravel()
+    _, first, place = np.unique(pairs, return_index=True, return_inverse=True)
+    features, limits = features[first], limits[first]
 
-    def float_of(rank: NDArray[np.int64]) -> NDArray[np.float32]:
-        return np.where(rank < 0, -rank | 1 << 31, rank).astype(np.uint32).view(np.float32)
+    def goes_left(values: NDArray[np.float64]) -> NDArray[np.bool_]:
+        return transform(features, values).astype(precision.value).astype(np.float64) <= limits
 
-    count = len(limits)
-    # The rank below -inf's is a NaN's bits, which is how `Cuts` says that nothing goes left.
-    rank = _bisect(lambda at: goes_left(float_of(at)), count, -_INFINITY_RANK - 1, _INFINITY_RANK)
-    cut = _settle(float_of(rank), lambda values: goes_left(shortest_decimal(values)))
-    return Cuts(cut, _bisect(goes_left, count, WHOLE_LOWEST, WHOLE_HIGHEST))
+    # A float64's bits rise with its size, so the search is on the side of zero that holds the cut.
+    negative = ~goes_left(np.zeros(len(limits)))
+    sign = np.where(negative, -1.0, 1.0)
+    infinity = int(np.float64(np.inf).view(np.int64))
+    size = _bisect(
+        lambda bits: goes_left(sign * bits.view(np.float64)) != negative, len(limits), 0, infinity
+    )
+    # One past infinity is a NaN's bits.
+    return np.asarray(sign * (size + negative).view(np.float64))[place]
 
 
 def _bisect(
@@ -156,7 +182,7 @@ def _bisect(
     """For each of `count` tests, the greatest integer in (none, highest] going left, or `none`."""
     found = np.full(count, none, np.int64)
     for bit in reversed(range((highest - none).bit_length())):
-        trial = np.minimum(found + (1 << bit), highest)
+        trial = found + np.minimum(1 << bit, highest - found)
         found = np.where(goes_left(trial), trial, found)
     return found
 

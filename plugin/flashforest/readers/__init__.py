@@ -11,13 +11,15 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest import Forest, silent_floats
+from flashforest.forest import Forest, Task, silent_floats
+from flashforest.forest.reading import Reading, ReadingError
 from flashforest.readers.subclasses import check_methods, library_class
 from flashforest.support.wording import printable
 
@@ -71,18 +73,30 @@ _DAMAGE = (
 )
 
 
-def load(source: Any) -> Forest:
-    """The `Forest` of a model file or of a fitted estimator. Nothing in a file is run."""
-    if isinstance(source, Forest):
-        return source
+def load(source: Any, reading: Reading | None = None, **keys: Any) -> Forest:
+    """The `Forest` of a model file or of a fitted estimator. Nothing in a file is run.
+
+    `keys` are fields of `Reading`, which states what a model leaves out.
+    """
+    reading = replace(reading or Reading(), **keys)
     with silent_floats():
         if not isinstance(source, str | os.PathLike):
-            return from_estimator(source)
+            return _labelled(
+                source if isinstance(source, Forest) else from_estimator(source), reading
+            )
         path = Path(source)
         file_format = format_of(path)
         with blaming(path, file_format):
-            forest: Forest = import_module(file_format.module, __name__).read(path)
-    return forest
+            return _labelled(import_module(file_format.module, __name__).read(path), reading)
+
+
+def _labelled(forest: Forest, reading: Reading) -> Forest:
+    if reading.labels is None:
+        return forest
+    count = len(forest.labels) if forest.task is Task.CLASSIFICATION else 0
+    if not 0 < len(set(reading.labels)) == len(reading.labels) == count:
+        raise ReadingError(f"labels must name each of its {count} classes once", "labels")
+    return replace(forest, labels=tuple(reading.labels))
 
 
 def from_estimator(estimator: Any, transform: Transform | None = None) -> Forest:
@@ -141,10 +155,10 @@ def blaming(path: Path, file_format: Format | None = None) -> Iterator[None]:
     try:
         yield
     except FlashforestError as error:
-        if str(error).startswith(str(path)):
-            raise
-        # It may quote the file, whose text could hold line ends or a terminal's escapes.
-        raise FlashforestError(f"{path}: {printable(str(error), _LONGEST_CAUSE)}") from error
+        if not str(error).startswith(str(path)):
+            # It may quote the file, whose text could hold line ends or a terminal's escapes.
+            error.args = (f"{path}: {printable(str(error), _LONGEST_CAUSE)}",)
+        raise
     except MemoryError as error:
         raise FlashforestError(f"{path}: there is not enough memory to read it") from error
     except OSError as error:

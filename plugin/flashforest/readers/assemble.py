@@ -13,6 +13,7 @@ from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import WHOLE_HIGHEST, Forest, Link, Task
 from flashforest.forest.checks import check_count, check_forest
+from flashforest.forest.resolution import is_finer_than_float32, nodes_by_feature
 from flashforest.forest.thresholds import Precision, Transform, find_cuts
 from flashforest.readers.intervals import Intervals
 
@@ -79,6 +80,7 @@ def assemble(
     levels: Mapping[int, Sequence[Any]] | None = None,
     first_code: int = 0,
     transform: Transform | None = None,
+    thresholds_from_data: bool = False,
 ) -> Forest:
     """The `Forest` of `trees`, whose other fields are as given.
 
@@ -103,10 +105,12 @@ def assemble(
     reference[ends] = ~rows
     feature, threshold, nan_left, children, left_share = _tests(trees, nodes, splits, reference)
 
-    cut, whole = find_cuts(feature, threshold, precision, transform)
+    cut, whole, double = find_cuts(feature, threshold, precision, transform)
     # "No number goes left" has no float32 threshold; "every number does" has.
     never = np.isnan(cut)
     cut[never], whole[never] = np.inf, WHOLE_HIGHEST
+    if double is not None:
+        double[never] = np.inf
     children[never] = children[never, ::-1]
     left_share[never] = 1 - left_share[never]
 
@@ -130,6 +134,13 @@ def assemble(
         cutoff=float(cutoff),
         naming=naming,
         categories=_categories(names, levels or {}, first_code),
+        double_threshold=double,
+        fine_features=()
+        if double is None
+        else tuple(
+            at for at, tests in nodes_by_feature(feature) if is_finer_than_float32(double[tests])
+        ),
+        thresholds_from_data=thresholds_from_data,
     )
     check_forest(forest)
     return forest

@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest
+from flashforest.verifying.oracles import Absence
 
 
 class Answers(ABC):
     """Takes only the labels from the `Forest`."""
+
+    absence: Absence | None = None
 
     def __init__(self, description: str, forest: Forest) -> None:
         self.description = description

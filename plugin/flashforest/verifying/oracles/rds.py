@@ -21,7 +21,7 @@ from flashforest.forest import Forest
 from flashforest.forest.thresholds import stands_for
 from flashforest.readers.r.rds import model_of
 from flashforest.readers.r.rds_values import read_rds
-from flashforest.verifying.oracles import OracleUnavailable
+from flashforest.verifying.oracles import Absence, OracleUnavailable
 from flashforest.verifying.oracles.answers import Answers
 from flashforest.verifying.oracles.rds_copy import plain_copy
 
@@ -37,7 +37,9 @@ class ROracle(Answers):
         # The package's name is one of our own two, never text from the file.
         asked = self._run("-e", f"cat(format(packageVersion('{model.package}')))")
         if asked.returncode:
-            raise OracleUnavailable(f"the R package {model.package} is not installed")
+            raise OracleUnavailable(
+                f"the R package {model.package} is not installed", Absence.NOT_INSTALLED
+            )
         version = asked.stdout.split()[-1]
         super().__init__(f"R {model.package} {version}", forest)
         newest = tuple(int(part) for part in version.split("."))
@@ -106,5 +108,5 @@ class ROracle(Answers):
 def open_oracle(path: Path, forest: Forest) -> ROracle:
     rscript = shutil.which("Rscript")
     if rscript is None:
-        raise OracleUnavailable("R is not installed")
+        raise OracleUnavailable("R is not installed", Absence.NOT_INSTALLED)
     return ROracle(path, forest, rscript)

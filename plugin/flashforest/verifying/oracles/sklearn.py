@@ -15,7 +15,7 @@ from flashforest.readers.sklearn import steps_of
 from flashforest.readers.sklearn.categories import encoder_levels, is_text
 from flashforest.readers.sklearn.forests import takes_nan
 from flashforest.support.wording import printable
-from flashforest.verifying.oracles import Oracle
+from flashforest.verifying.oracles import Absence, Oracle
 from flashforest.verifying.oracles.pickled_boosters import booster_oracle
 from flashforest.verifying.oracles.sklearn_rebuild import rebuild
 from flashforest.verifying.oracles.sklearn_scalers import Scalers, quietly
@@ -33,6 +33,8 @@ def saved_oracle(root: Saved, forest: Forest) -> Oracle:
 
 
 class SklearnOracle:
+    absence: Absence | None = None
+
     def __init__(self, final: Saved, scalers: Scalers) -> None:
         self._scalers = scalers
         self._model = rebuild(final)

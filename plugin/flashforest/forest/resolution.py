@@ -1,0 +1,103 @@
+"""What a model's thresholds show of the data that it was trained on.
+
+Enter at `with_scale`, `fractional_features` and `is_finer_than_float32`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from flashforest.forest import Forest, silent_floats
+from flashforest.forest.thresholds import count_cuts, decimal_places
+
+# Rounding to float32 moves a row across one of 255 thresholds about 64 times in this many, where
+# the feature's range holds this many float32 values: so, once in a thousand rows.
+_ENOUGH_FLOATS = 2**16
+# The same, for a feature that is known to have had more digits than float32 holds.
+_ENOUGH_FLOATS_FOR_DIGITS = 2**20
+_FEWEST_THRESHOLDS_FOR_A_RANGE = 5
+
+
+def with_scale(forest: Forest, scale: ArrayLike) -> Forest:
+    """The forest in which an integer input `k` stands for the float64 `k * scale`.
+
+    `scale` is positive, and has one number, or one for each feature.
+    """
+    scales = np.broadcast_to(np.asarray(scale, np.float64), len(forest.feature_names))
+    scales = scales[forest.feature]
+    counts = count_cuts(forest.in_float64().threshold, scales)
+    return replace(forest, whole_threshold=np.where(scales == 1, forest.whole_threshold, counts))
+
+
+def fractional_features(forest: Forest) -> list[str]:
+    """The features that plainly were not whole numbers in training."""
+    suspects = []
+    for feature, nodes in nodes_by_feature(forest.feature):
+        distinct = np.unique(forest.threshold[nodes]).astype(np.float64)
+        distinct = distinct[abs(distinct) < 2**31]
+        if len(distinct) and _off_halves(distinct).mean() >= 0.5:
+            # Extra trees draw thresholds at random even for whole numbers, and so never twice.
+            repeats = len(distinct) < 0.75 * np.isfinite(forest.threshold[nodes]).sum()
+            if forest.thresholds_from_data or repeats or _parts_fractions(forest, feature):
+                suspects.append(forest.feature_names[feature])
+    return suspects
+
+
+def is_finer_than_float32(thresholds: NDArray[np.float64], extent: float = 0.0) -> bool:
+    """Whether rounding a feature to float32 would often move it across these thresholds.
+
+    `extent` is the width of its range in training, where the model records that.
+    """
+    distinct = np.unique(thresholds[abs(thresholds) < np.finfo(np.float32).max])
+    if len(distinct) < (1 if extent else _FEWEST_THRESHOLDS_FOR_A_RANGE):
+        return False
+    spacing = float(np.spacing(np.float32(abs(distinct).max())))
+    floats = max(extent, np.ptp(distinct)) / spacing
+    if floats >= _ENOUGH_FLOATS_FOR_DIGITS:
+        return False
+    # A threshold is a training value or lies half-way between two, so twice it is on their grid.
+    doubled, slack = 2 * distinct, spacing / 2**10
+    lesser_spacing = float(np.spacing(np.float32(abs(distinct).min())))
+    if (abs(doubled - lesser_spacing * np.round(doubled / lesser_spacing)) <= slack).all():
+        return False
+    places = decimal_places(doubled, slack)
+    if places is None:
+        return bool(floats < _ENOUGH_FLOATS)
+    steps = np.round(doubled * 10**places).astype(np.int64)
+    return bool(max(1, np.gcd.reduce(steps) / 2) < spacing * 10**places)
+
+
+def nodes_by_feature(feature: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.intp]]]:
+    """Each feature that is tested, with the nodes that test it."""
+    order = np.argsort(feature, kind="stable")
+    tested, starts = np.unique(feature[order], return_index=True)
+    return zip(tested.tolist(), np.split(order, starts[1:]), strict=False)
+
+
+def _off_halves(thresholds: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Which are no whole number or half, even allowing for the rounding of a folded scaler."""
+    size = abs(thresholds).max()
+    slack = np.clip(size / 100, 1e-4, 4e-3) + size * 1e-6
+    return np.asarray(abs(thresholds - np.round(2 * thresholds) / 2) > slack)
+
+
+def _parts_fractions(forest: Forest, feature: int) -> bool:
+    """Whether some branch takes only values of the feature between two whole numbers."""
+    node = np.unique(forest.roots[forest.roots >= 0])
+    low, high = np.full(len(node), -np.inf), np.full(len(node), np.inf)
+    while len(node):
+        tests, cut = forest.feature[node] == feature, forest.threshold[node]
+        low = np.r_[low, np.where(tests, np.maximum(low, cut), low)]
+        high = np.r_[np.where(tests, np.minimum(high, cut), high), high]
+        with silent_floats():
+            if ((low < high) & (np.floor(low) == np.floor(high))).any():
+                return True
+        # One path to a shared node is enough.
+        node, first = np.unique(np.r_[forest.left[node], forest.right[node]], return_index=True)
+        node, low, high = node[node >= 0], low[first][node >= 0], high[first][node >= 0]
+    return False
