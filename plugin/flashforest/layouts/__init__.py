@@ -1,16 +1,32 @@
-"""Layouts turn a `Forest` into C and assembly. Enter at `generate`."""
+"""Layouts turn a `Forest` into C and assembly. Enter at `plan` for sizes, `generate` for files."""
 
 from __future__ import annotations
 
+from dataclasses import fields
 from importlib import import_module
+from types import ModuleType
 
-from flashforest.layouts.contract import Generated, Request
+from flashforest.layouts.contract import Generated, Plan, Request
 
-#: Each is a module here with `generate(request) -> Generated`. The first is the default.
+#: Each is a module here with `plan(request)` and `emit(plan) -> files`. The first is the default.
 LAYOUTS = ("packed", "code", "paper")
 
 
+def plan(layout: str, request: Request) -> Plan:
+    """Every choice and size, with no text."""
+    module = _module(layout)
+    planned: Plan = (module.plan if hasattr(module, "emit") else module.generate)(request)
+    return planned
+
+
 def generate(layout: str, request: Request) -> Generated:
-    """The files that define a model's `predict`, and its `predict_proba` or `score`."""
-    generated: Generated = import_module(f"flashforest.layouts.{layout}").generate(request)
-    return generated
+    """The files that define a model's public functions."""
+    planned = plan(layout, request)
+    if isinstance(planned, Generated):
+        return planned
+    facts = {field.name: getattr(planned, field.name) for field in fields(Plan)}
+    return Generated(**facts, files=_module(layout).emit(planned))
+
+
+def _module(layout: str) -> ModuleType:
+    return import_module(f"flashforest.layouts.{layout}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from flashforest.boards import Board
 from flashforest.forest import Forest
 from flashforest.forest.input_type import InputType
 from flashforest.forest.window import Window
+from flashforest.rewrites.passes import Passes
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Request:
     updatable: bool = False
     #: With a window, what one count of each channel is. Without, `forest` has it folded in.
     scales: tuple[float, ...] = ()
+    passes: Passes = field(default_factory=Passes)
 
     @property
     def window(self) -> Window | None:
@@ -53,14 +55,10 @@ class Request:
         return self.forest.window
 
 
-@dataclass(frozen=True)
-class Generated:
-    """A layout's files, named `NAME-*`, and what it knows about them without a compiler.
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """What a layout knows of a model without a compiler. Each adds what its templates print."""
 
-    The files include `NAME.h` and `flashforest.h`, which the caller writes.
-    """
-
-    files: dict[str, str]
     #: A cautious estimate of the bytes that `Request.calls` link under GCC -Os, by what they hold.
     flash: dict[str, int]
     #: A cautious estimate of the stack that any of them takes.
@@ -71,3 +69,13 @@ class Generated:
     error_bound: str
     #: The features that a prediction may read.
     used_features: tuple[int, ...]
+
+    @property
+    def size(self) -> int:
+        return sum(self.flash.values())
+
+
+@dataclass(frozen=True, eq=False)
+class Generated(Plan):
+    #: Named `NAME-*`. They include `NAME.h` and `flashforest.h`, which the caller writes.
+    files: dict[str, str]
