@@ -1,6 +1,7 @@
 """Compares flashforest's layouts with other converters, in modelled cycles, flash and RAM.
 
-With no filter it measures everything and rewrites the tables and the chart of docs/benchmarks.md.
+With no filter it measures our layouts on everything, and rewrites the data file, the page and the
+chart. Peers are slow to measure, so their figures come from the data file unless they are named.
 """
 
 from __future__ import annotations
@@ -14,47 +15,47 @@ from joblib import Parallel, delayed
 
 from benchmarks import tables
 from benchmarks.cache import Cache
-from benchmarks.comparison import BOARDS, compare
+from benchmarks.comparison import BOARDS, Cell, compare
 from benchmarks.converters import CONVERTERS
 from benchmarks.generation_time import generation_times
-from benchmarks.subjects import PAPER_FOLDER, PAPER_FORESTS, SUBJECTS
+from benchmarks.results import RESULTS, read_results, write_results
+from benchmarks.subjects import PAPER_FOLDER, SUBJECTS, Group
 from benchmarks.targets import judge_targets
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs" / "benchmarks.md"
-ROWS = 200
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns 1 if a target is missed."""
     options = _parser().parse_args(arguments)
-    subjects = options.subject or list(SUBJECTS)
-    converters = options.converter or list(CONVERTERS)
-    filtered = options.subject or options.board or options.converter or options.rows != ROWS
-    if not PAPER_FOLDER.is_dir() and set(subjects) & set(PAPER_FORESTS):
-        print("Skipped the paper's forests: ../shared is absent.\n")
-        subjects, filtered = [name for name in subjects if name not in PAPER_FORESTS], True
+    subjects, boards = options.subject or list(SUBJECTS), options.board or list(BOARDS)
+    whole = not (options.subject or options.board or options.converter)
+    papers = [name for name in subjects if SUBJECTS[name].group is Group.PAPER]
+    if papers and not PAPER_FOLDER.is_dir():
+        print("Skipped the paper's forests: set PAPER_FORESTS to their folder.\n")
+        subjects = [name for name in subjects if name not in papers]
 
-    cache, boards = Cache(options.cache), options.board or list(BOARDS)
-    jobs = (delayed(compare)(name, boards, converters, options.rows, cache) for name in subjects)
-    cells = [cell for part in Parallel(options.jobs)(jobs) for cell in part]
-    timed = [name for name in ("code", "packed") if name in converters]
-    times = generation_times(timed, cache) if options.generation or not filtered else []
-
-    for heading, table in tables.subject_tables(cells).items():
-        print(f"{heading}\n\n{table}\n")
+    cache, kept = Cache(options.cache), read_results(options.results)
+    jobs = (delayed(compare)(name, boards, options.converter, kept, cache) for name in subjects)
+    cells: list[Cell] = [cell for part in Parallel(options.jobs)(jobs) for cell in part]
+    timed = [name for name in ("code", "packed") if name in (options.converter or CONVERTERS)]
+    times = generation_times(timed, cache) if options.generation or whole else []
     targets = judge_targets(cells, times)
-    ending = (
-        tables.generation_table(times),
-        tables.case_table(targets),
-        tables.target_table(targets),
-    )
-    print(*filter(None, ending), sep="\n\n")
-    if page := options.page or (None if filtered else PAGE):
+    printed = tables.figure_table(cells), tables.generation_table(times)
+    print(*filter(None, printed), tables.target_table(targets), sep="\n\n")
+
+    if whole or options.save:
         from benchmarks.page import rewrite_page
 
-        rewrite_page(page, cells, times)
-        print(f"\nRewrote {page}")
+        for cell in cells:
+            # The figures of another model under this name no longer hold.
+            before = {at: kept.pop(at) for at in list(kept) if at[:2] == (cell.subject, cell.board)}
+            place = cell.subject, cell.board, cell.model
+            kept[place] = before.get(place, {}) | cell.results
+        write_results(options.results, kept)
+        rewrite_page(options.page, [Cell(*place, got) for place, got in kept.items()], times)
+        print(f"\nRewrote {options.results} and {options.page}")
     return int(not all(target.met for target in targets))
 
 
@@ -63,16 +64,11 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--subject", nargs="+", choices=SUBJECTS, metavar="NAME", help="of: %(choices)s")
     add("--board", nargs="+", choices=BOARDS, metavar="NAME", help="of: %(choices)s")
-    add(
-        "--converter",
-        nargs="+",
-        choices=CONVERTERS,
-        metavar="NAME",
-        help="of: %(choices)s; other peers are shown too if they are in the cache",
-    )
-    add("--rows", type=_positive, default=ROWS, help="rows measured (default: %(default)s)")
+    add("--converter", nargs="+", choices=CONVERTERS, metavar="NAME", help="of: %(choices)s")
     add("--generation", action="store_true", help="time generation, even with a filter")
-    add("--page", type=Path, help="the page to rewrite, even with a filter")
+    add("--save", action="store_true", help="rewrite the data file and page, even with a filter")
+    add("--results", type=Path, default=RESULTS, help="the data file")
+    add("--page", type=Path, default=PAGE)
     add("--jobs", type=_positive, default=1, help="subjects measured at once")
     add("--cache", type=Path, default=HERE / ".cache", help="where slow results are kept")
     return parser

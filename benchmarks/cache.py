@@ -18,14 +18,9 @@ T = TypeVar("T")
 PACKAGE = Path(flashforest.__file__).parent
 
 
-class NotCached(Exception):
-    """A cache that may not compute was asked for something new."""
-
-
 @dataclass(frozen=True)
 class Cache:
     folder: Path
-    may_compute: bool = True
 
     def get(self, kind: str, key: object, compute: Callable[[], T]) -> T:
         """What `compute` gives, now or in an earlier run with the same key."""
@@ -33,8 +28,6 @@ class Cache:
         if path.is_file():
             kept: T = pickle.loads(path.read_bytes())
             return kept
-        if not self.may_compute:
-            raise NotCached
         value = compute()
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(path) as file:

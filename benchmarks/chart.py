@@ -37,7 +37,7 @@ def draw_chart(cells: Sequence[Cell], path: Path) -> None:
     """A panel for each board and measure, in the format that the path's suffix names."""
     subjects = list(dict.fromkeys(cell.subject for cell in cells))
     boards = list(dict.fromkeys(cell.board for cell in cells))
-    figure = Figure(figsize=(11, 2 + 0.5 * len(subjects)), layout="constrained")
+    figure = Figure(figsize=(11, 2 + 0.36 * len(subjects)), layout="constrained")
     panels = figure.subplots(2, len(boards), sharex="row", sharey=True, squeeze=False)
     marks = {}
     for row, (measure, label) in zip(panels, _MEASURES.items(), strict=True):

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from benchmarks.cache import Cache, NotCached
-from benchmarks.converters import CONVERTERS
-from benchmarks.measure import Result, measure
-from benchmarks.subjects import SUBJECTS
+from benchmarks.cache import Cache
+from benchmarks.converters import CONVERTERS, NO_DATA
+from benchmarks.measure import measure
+from benchmarks.results import Kept, Result
+from benchmarks.subjects import SUBJECTS, Group
 from flashforest.boards import find_board
 from flashforest.errors import FlashforestError
 
@@ -27,52 +28,53 @@ class Cell:
 
     subject: str
     board: str
-    description: str
-    classifies: bool
+    #: `Subject.key`.
+    model: str
     #: By converter.
     results: dict[str, Result] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def group(self) -> Group:
+        return SUBJECTS[self.subject].group
+
+    @property
+    def peers(self) -> dict[str, Result]:
+        return {name: got for name, got in self.results.items() if not CONVERTERS[name].ours}
+
     def fastest_peer(self, correct: bool = False) -> str:
         """Its name. Raises KeyError if no peer, or no correct one, has been measured."""
-        peers = [
-            (result.mean, name)
-            for name, result in self.results.items()
-            if not CONVERTERS[name].ours and not (correct and result.differing)
-        ]
+        peers = [(got.mean, n) for n, got in self.peers.items() if not (correct and got.differing)]
         if not peers:
             raise KeyError("peer")
         return min(peers)[1]
 
 
 def compare(
-    name: str, boards: Sequence[str], converters: Sequence[str], rows: int, cache: Cache
+    name: str, boards: Sequence[str], chosen: Sequence[str] | None, kept: Kept, cache: Cache
 ) -> list[Cell]:
-    """A subject's cells. Peers that were not chosen are there too if the cache has them."""
-    subject = SUBJECTS[name]()
-    forest = subject.forest
-    description = (
-        f"{subject.description}; {len(forest.roots)} trees, {len(forest.feature):,} nodes, "
-        f"{len(forest.feature_names)} features"
-    )
-    cells = [Cell(name, board, description, subject.classifies) for board in boards]
+    """A subject's cells. The `chosen` converters are measured; other peers are taken from `kept`.
+
+    With none chosen, our layouts are measured, and any peer that `kept` lacks for this very model.
+    """
+    subject = SUBJECTS[name].make()
+    cells = [Cell(name, board, subject.key) for board in boards]
     for key, converter in CONVERTERS.items():
-        if not converter.reads(subject) or (converter.ours and key not in converters):
+        if not converter.reads(subject):
             continue
-        if key in converters:
-            print(f"measuring {key} on {name}", file=sys.stderr, flush=True)
-        source, port = replace(cache, may_compute=key in converters), None
+        usual = not key.endswith(NO_DATA) or SUBJECTS[name].group in (Group.VARIED, Group.PAPER)
+        port = None
         for cell in cells:
-            board = find_board(cell.board)
-            try:
-                if converter.ours or port is None:
-                    port = converter.convert(subject, board, source)
-                cell.results[key] = measure(port, converter, subject, board, rows, source)
-            except NotCached:
-                continue
-            except ImportError:
-                if key in converters:
-                    raise
-            except FlashforestError as error:
-                cell.failures[key] = str(error)
+            before = kept.get((name, cell.board, cell.model), {})
+            if key in before and not converter.ours and key not in (chosen or ()):
+                cell.results[key] = before[key]
+            elif key in chosen if chosen else usual:
+                print(f"measuring {key} on {name}, {cell.board}", file=sys.stderr, flush=True)
+                board = find_board(cell.board)
+                try:
+                    if converter.ours or port is None:
+                        port = converter.convert(subject, board, cache)
+                    cell.results[key] = measure(port, converter, subject, board, cache)
+                except FlashforestError as error:
+                    cell.failures[key] = str(error)
     return cells

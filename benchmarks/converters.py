@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import tempfile
 from collections.abc import Callable
@@ -22,7 +23,9 @@ from flashforest.boards import Board
 from flashforest.building.generation import fingerprint, model_files
 from flashforest.emit.templating import c_float
 from flashforest.layouts.contract import Request
+from flashforest.layouts.functions import functions_of
 
+FUNCTION = "model_predict"
 PAPER_LOOP, EMLEARN_FLOAT, EMLEARN_INT16 = "paper-loop", "emlearn-float", "emlearn-int16"
 EMLEARN_8_BIT, TL2CGEN_QUANTIZED = "emlearn-8-bit", "tl2cgen-quantized"
 NO_DATA = "-no-data"
@@ -40,6 +43,8 @@ class Port:
     files: dict[str, str]
     rows: NDArray[Any]
     flags: tuple[str, ...] = ()
+    #: Every public function that gives a result.
+    functions: tuple[str, ...] = (FUNCTION,)
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ class Converter:
     reads: Callable[[Subject], bool] = lambda subject: subject.is_random_forest
     ours: bool = False
     #: Tracing is slow, so it covers as many rows as take about so many instructions; None for all.
-    traced: int | None = 150_000
+    traced: int | None = 100_000
 
 
 def _layout(layout: str, tuned: bool, subject: Subject, board: Board, cache: Cache) -> Port:
@@ -62,7 +67,8 @@ def _layout(layout: str, tuned: bool, subject: Subject, board: Board, cache: Cac
         lambda: model_files(request, layout, layouts.generate(layout, request)),
     )
     needed = {name: text for name, text in files.items() if not name.endswith(_NOT_PREDICTION)}
-    return Port(needed, subject.rows)
+    functions = tuple(function.symbol for function in functions_of(request))
+    return Port(needed, subject.rows, functions=functions)
 
 
 def _render(template: str, subject: Subject, **values: Any) -> str:
@@ -190,13 +196,17 @@ def _tl2cgen(quantize: bool, subject: Subject, _: Board, cache: Cache) -> Port:
         import tl2cgen
         import treelite
 
-        model = treelite.frontend.from_xgboost(subject.estimator.get_booster())
+        if hasattr(subject.estimator, "booster_"):
+            model = treelite.frontend.from_lightgbm(subject.estimator.booster_)
+        else:
+            model = treelite.frontend.from_xgboost(subject.estimator.get_booster())
         with tempfile.TemporaryDirectory() as folder:
             tl2cgen.generate_c_code(model, folder, {"quantize": int(quantize)})
             return {path.name: path.read_text() for path in sorted(Path(folder).glob("*.[ch]"))}
 
     made = cache.get("tl2cgen", (version("tl2cgen"), subject.key, quantize), generate)
-    # As one unit with no double constants, it is as fast as a user could make it.
+    # As one unit with no doubles, it is as fast as a user could make it.
+    made = {name: re.sub(r"\bdouble\b", "float", text) for name, text in made.items()}
     files = {f"{name[:-2]}.h": text for name, text in made.items() if name.endswith(".c")}
     source = _render("tl2cgen.c.j2", subject, sources=list(files), quantize=quantize)
     files |= {"model.c": source, "header.h": f"#pragma once\n{made['header.h']}"}
@@ -205,6 +215,11 @@ def _tl2cgen(quantize: bool, subject: Subject, _: Board, cache: Cache) -> Port:
 
 def _is_boosted(subject: Subject) -> bool:
     return not subject.is_random_forest
+
+
+def _suits_m2cgen(subject: Subject) -> bool:
+    """It cannot read the base score that XGBoost learns by default."""
+    return getattr(subject.estimator, "base_score", 0) is not None
 
 
 def _any(subject: Subject) -> bool:
@@ -216,7 +231,7 @@ def _has_soft_votes(subject: Subject) -> bool:
 
 
 # Targets are measured against these, so they are traced at length.
-_rival = partial(Converter, traced=1_200_000)
+_rival = partial(Converter, traced=400_000)
 
 CONVERTERS = {
     **{
@@ -239,7 +254,7 @@ CONVERTERS = {
         partial(_emlearn, "loadable", "int16_t", 8),
         _has_soft_votes,
     ),
-    "m2cgen": Converter("m2cgen", _m2cgen, _any),
+    "m2cgen": Converter("m2cgen", _m2cgen, _suits_m2cgen),
     "micromlgen": Converter("micromlgen", _micromlgen),
     "tl2cgen": _rival("tl2cgen", partial(_tl2cgen, False), _is_boosted),
     TL2CGEN_QUANTIZED: _rival("tl2cgen, quantized", partial(_tl2cgen, True), _is_boosted),

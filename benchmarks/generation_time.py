@@ -49,10 +49,10 @@ def _timed(layout: str, model: str) -> GenerationTime:
     for nodes in NODES:
         if model == "classifier":
             estimator = RandomForestClassifier(nodes // 50, max_leaf_nodes=51, max_samples=500)
-            subject = fitted(model, estimator, clusters(_ROWS, 10, 4))
+            subject = fitted(estimator, clusters(_ROWS, 10, 4))
         else:
             estimator = RandomForestRegressor(max_leaf_nodes=nodes // 100 + 1, max_features=3)
-            subject = fitted(model, estimator, make_friedman1(_ROWS, noise=1, random_state=0))
+            subject = fitted(estimator, make_friedman1(_ROWS, noise=1, random_state=0))
         request = Request("model", subject.forest, find_board(_BOARD), rows=subject.tuning_rows)
         start = time.process_time()
         generate(layout, request)

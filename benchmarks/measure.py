@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.cache import Cache, digest, source_digest
-from benchmarks.converters import Converter, Port
+from benchmarks.converters import FUNCTION, Converter, Port
+from benchmarks.results import Result
 from benchmarks.subjects import Subject
 from flashforest.boards import Board
 from flashforest.device import emulator
@@ -20,65 +21,35 @@ from flashforest.device.image import Image
 from flashforest.device.toolchain import Compiler, find_compiler
 from flashforest.exactness.judge import Answers, judge
 
-FUNCTION = "model_predict"
+ROWS = 200
 
 _PEER_LEVELS = ("-Os", "-O2")
 _TRIAL_ROWS = 3
 _FEWEST_ROWS = 10
-_MODEL_SOURCES = ("cycles/*.py", "device/emulator.py", "device/machine.py")
-_LINK_SOURCES = ("device/templates/link.ld.j2", "device/image.py", "device/toolchain.py")
-
-
-@dataclass(frozen=True)
-class Result:
-    """Cycles are for one prediction, and memory is in bytes."""
-
-    level: str
-    mean: float
-    worst: int
-    memory_share: float
-    #: The mean and the worst with a warm cache, for each flash timing; the board's usual is first.
-    with_flash: dict[str, tuple[float, int]]
-    cold: float
-    flash: int
-    ram: int
-    traced: int
-    judged: int
-    differing: int = 0
-
-    @property
-    def warm(self) -> float:
-        """The mean with the board's usual flash timing."""
-        return next(iter(self.with_flash.values()))[0]
+_MODEL_SOURCES = ("cycles/*.py", "architectures/**/*.py", "device/**/*")
 
 
 def measure(
-    port: Port, converter: Converter, subject: Subject, board: Board, rows: int, cache: Cache
+    port: Port, converter: Converter, subject: Subject, board: Board, cache: Cache
 ) -> Result:
-    """The figures for the first `rows` rows."""
     levels = ("-Os",) if converter.ours else _PEER_LEVELS
     compilers = {level: find_compiler(board, level=level) for level in levels}
-    returns = np.int32 if subject.classifies else np.float32
-    chip = repr((board.core, board.flash_origin, board.ram_origin, board.flash_timings))
-    setting = (port.rows[:rows], levels, converter.traced, chip, source_digest(*_MODEL_SOURCES))
+    rows, returns = port.rows[:ROWS], np.int32 if subject.classifies else np.float32
 
     def link_and_run() -> tuple[Result, Any]:
         with tempfile.TemporaryDirectory() as work:
-            images = {
-                level: build(port, compiler, Path(work, level), cache)
-                for level, compiler in compilers.items()
-            }
-            linked = repr([(image.sections, image.entry, image.ram) for image in images.values()])
-            return cache.get(
-                "runs",
-                (linked, setting),
-                lambda: _run(images, board, port.rows[:rows], returns, converter.traced),
-            )
+            images, all_flash = {}, []
+            for level, compiler in compilers.items():
+                objects = _compiled(port, compiler, Path(work, level), cache)
+                images[level] = compiler.link(objects, [FUNCTION], Path(work, f"{level}.elf"))
+                all_flash += [compiler.link(objects, port.functions, Path(work, "all.elf")).flash]
+            result, answers = _run(images, board, rows, returns, converter.traced)
+            return replace(result, all_flash=min(all_flash)), answers
 
     built = [_build_key(port, compiler) for compiler in compilers.values()]
-    key = (built, source_digest(*_LINK_SOURCES), setting)
-    result, answers = replace(cache, may_compute=True).get("results", key, link_and_run)
-    verdict = judge(subject.forest, subject.rows[:rows], Answers(answers), subject.oracle)
+    key = (built, rows, converter.traced, repr(board), source_digest(*_MODEL_SOURCES))
+    result, answers = cache.get("results", key, link_and_run)
+    verdict = judge(subject.forest, subject.rows[:ROWS], Answers(answers), subject.oracle)
     return replace(result, differing=len(verdict.mismatches))
 
 
@@ -103,16 +74,19 @@ def _run(
 
     def least(each_build: Iterable[NDArray[np.int64]]) -> tuple[float, int]:
         cycles = np.array(list(each_build))
-        return float(cycles.mean(axis=1).min()), int(cycles.max(axis=1).min())
+        return round(float(cycles.mean(axis=1).min()), 1), int(cycles.max(axis=1).min())
 
     timings = [timing.name for timing in board.flash_timings]
     mean, worst = least(run.cycles for run in runs.values())
+    warm, warm_worst = least(run.warm_cycles[timings[0]] for run in runs.values())
     result = Result(
         level=level,
         mean=mean,
         worst=worst,
-        memory_share=fastest.memory_share,
-        with_flash={name: least(r.warm_cycles[name] for r in runs.values()) for name in timings},
+        memory_share=round(fastest.memory_share, 3),
+        warm=warm,
+        warm_worst=warm_worst,
+        least_cached=least(run.warm_cycles[timings[-1]] for run in runs.values())[0],
         cold=least(run.cold_cycles[timings[0]] for run in runs.values())[0],
         flash=min(image.flash for image in images.values()),
         ram=min(images[level].ram + run.stack for level, run in runs.items()),
@@ -122,8 +96,7 @@ def _run(
     return result, answers
 
 
-def build(port: Port, compiler: Compiler, work: Path, cache: Cache) -> Image:
-    """The bare image of `model_predict`, in `work`."""
+def _compiled(port: Port, compiler: Compiler, work: Path, cache: Cache) -> list[Path]:
     work.mkdir(parents=True)
 
     def compile_all() -> dict[str, bytes]:
@@ -136,7 +109,7 @@ def build(port: Port, compiler: Compiler, work: Path, cache: Cache) -> Image:
     objects = cache.get("objects", _build_key(port, compiler), compile_all)
     for name, content in objects.items():
         (work / name).write_bytes(content)
-    return compiler.link([work / name for name in objects], [FUNCTION], work / "image.elf")
+    return [work / name for name in objects]
 
 
 def _build_key(port: Port, compiler: Compiler) -> str:

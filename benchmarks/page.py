@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
-from itertools import starmap
 from pathlib import Path
 
 from benchmarks import tables
 from benchmarks.chart import draw_chart
-from benchmarks.comparison import Cell
+from benchmarks.comparison import BOARDS, Cell
 from benchmarks.generation_time import GenerationTime
+from benchmarks.subjects import SUBJECTS
 from benchmarks.targets import judge_targets
 from flashforest.boards import find_board
 from flashforest.device.toolchain import find_compiler
@@ -27,16 +27,13 @@ def rewrite_page(page: Path, cells: Sequence[Cell], times: Sequence[GenerationTi
     for package in _PACKAGES:
         with suppress(PackageNotFoundError):
             tools.append(f"{package} {version(package)}")
-    targets = judge_targets(cells, times)
+    subjects, boards = list(SUBJECTS), list(BOARDS)
+    cells = sorted(cells, key=lambda cell: (subjects.index(cell.subject), boards.index(cell.board)))
     parts = {
         "tools": f"Measured with {', '.join(tools)}.",
         "summary": tables.summary_table(cells),
-        "flash": tables.flash_table(cells),
-        "targets": tables.target_table(targets),
-        "cases": _folded("Each target's figure in each case", tables.case_table(targets)),
-        "generation": tables.generation_table(times),
+        "targets": tables.target_table(judge_targets(cells, times)),
         "paper": tables.paper_loop_table(cells),
-        "figures": "\n\n".join(starmap(_folded, tables.subject_tables(cells).items())),
     }
     text = with_parts(page.read_text(encoding="utf-8"), parts)
     draw_chart(cells, page.with_suffix(".svg"))
@@ -50,7 +47,3 @@ def with_parts(text: str, parts: dict[str, str]) -> str:
         begin, end = f"<!-- begin {name} -->", f"<!-- end {name} -->"
         text = f"{text[: text.index(begin)]}{begin}\n\n{part}\n\n{text[text.index(end) :]}"
     return text
-
-
-def _folded(heading: str, table: str) -> str:
-    return f"<details><summary>{heading}</summary>\n\n{table}\n\n</details>"

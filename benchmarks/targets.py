@@ -11,11 +11,12 @@ from statistics import geometric_mean
 from benchmarks.comparison import Cell
 from benchmarks.converters import CONVERTERS, EMLEARN_8_BIT, EMLEARN_FLOAT, NO_DATA, PAPER_LOOP
 from benchmarks.generation_time import NODES, GenerationTime
-from benchmarks.measure import Result
-from benchmarks.subjects import BOOSTED, INTEGERS, PAPER_FORESTS, SOFT_VOTES
+from benchmarks.results import Result
+from benchmarks.subjects import Group
 from flashforest.boards import find_board
 
 _CODE, _PACKED = ("code", "code" + NO_DATA), ("packed", "packed" + NO_DATA)
+_PAPER_REGRESSORS = ("bikesharing", "airfoil")
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,6 @@ class Target:
     at_least: bool
     #: The figure for each place where it was measured.
     figures: dict[str, float]
-    #: Its heading in the table of cases. Targets that share one have no place in common.
-    column: str = ""
     unit: str = "x"
     #: Whether the bound is on the geometric mean rather than on each figure.
     averaged: bool = False
@@ -55,6 +54,7 @@ class Target:
 def judge_targets(cells: Sequence[Cell], times: Sequence[GenerationTime]) -> list[Target]:
     """The targets on which these measurements bear."""
     targets = [
+        *_ordinary_targets(cells),
         *_code_targets(cells),
         *_packed_targets(cells),
         *_generation_targets(times),
@@ -68,6 +68,19 @@ def speed_up(cell: Cell, name: str, correct: bool = False) -> float:
     return cell.results[cell.fastest_peer(correct)].mean / cell.results[name].mean
 
 
+def speed_up_with_waits(cell: Cell, name: str) -> float:
+    """The same behind a warm cache, against whichever peer is then the fastest."""
+    return min(peer.warm for peer in cell.peers.values()) / cell.results[name].warm
+
+
+def flash_over_peer(cell: Cell, name: str) -> float:
+    return _over("flash", cell.fastest_peer(), cell, name)
+
+
+def _all_functions(cell: Cell, name: str) -> float:
+    return cell.results[name].all_flash / cell.results[name].flash
+
+
 def _over(column: str, peer: str, cell: Cell, name: str) -> float:
     return float(getattr(cell.results[name], column) / getattr(cell.results[peer], column))
 
@@ -79,8 +92,7 @@ def _waits_over(peer: str | None, cell: Cell, name: str) -> float:
 
 
 def _waits(result: Result) -> list[float]:
-    totals = [result.cold, *(mean for mean, _ in result.with_flash.values())]
-    return [total - result.mean for total in totals]
+    return [total - result.mean for total in (result.cold, result.warm, result.least_cached)]
 
 
 def _figures(
@@ -96,61 +108,73 @@ def _figures(
     return figures
 
 
-def _among(cells: Sequence[Cell], *subjects: str) -> list[Cell]:
-    return [cell for cell in cells if cell.subject in subjects]
+def _among(cells: Sequence[Cell], wanted: Group | str) -> list[Cell]:
+    return [cell for cell in cells if wanted in (cell.group, cell.subject)]
+
+
+def _ordinary_targets(cells: Sequence[Cell]) -> Iterator[Target]:
+    for group, which in ((Group.ORDINARY, "ordinary"), (Group.UNSEEN, "unseen")):
+        chosen = _among(cells, group)
+        faster = _figures(chosen, ["code"], speed_up)
+        yield Target(f"`code`, {which} forests: speed over the fastest peer", 1.2, True, faster)
+        yield Target("The same, by geometric mean", 2, True, faster, averaged=True)
+        sizes = _figures(chosen, ["code"], flash_over_peer)
+        yield Target("Its flash over that peer's", 2.5, False, sizes)
+        yield Target("The same, by geometric mean", 1.25, False, sizes, averaged=True)
+        sizes = _figures(chosen, ["packed"], flash_over_peer)
+        yield Target(f"`packed`, {which} forests: flash over that peer's", 1, False, sizes)
+    faster = _figures([cell for cell in cells if cell.peers], ["code"], speed_up_with_waits)
+    yield Target("`code`, all models: speed over any peer, with flash waits", 1, True, faster)
+    for layout in ("code", "packed"):
+        together = _figures(cells, [layout], _all_functions)
+        yield Target(f"`{layout}`: flash of all functions over `predict`'s", 1.4, False, together)
 
 
 def _code_targets(cells: Sequence[Cell]) -> Iterator[Target]:
-    papers = _among(cells, *PAPER_FORESTS)
+    papers = _among(cells, Group.PAPER)
     tuned, untuned = _CODE[:1], _CODE[1:]
     faster = _figures(papers, tuned, speed_up)
-    title = "`code`, the paper's forests: speed over the fastest peer"
-    yield Target(title, 2, True, faster, "`code` speed")
+    yield Target("`code`, the paper's forests: speed over the fastest peer", 2, True, faster)
     yield Target("The same, by geometric mean", 4, True, faster, averaged=True)
     sizes = _figures(papers, _CODE, partial(_over, "flash", EMLEARN_FLOAT))
-    yield Target("Its flash over emlearn inline float's", 0.7, False, sizes, "`code` flash")
+    yield Target("Its flash over emlearn inline float's", 0.7, False, sizes)
     worst = _figures(papers, untuned, partial(_over, "worst", EMLEARN_FLOAT))
-    title = "Its worst row with no `data` over emlearn inline float's"
-    yield Target(title, 1, False, worst, "`code` worst row")
+    yield Target("Its worst row with no `data` over emlearn inline float's", 1, False, worst)
     waits = _figures(papers, _CODE, partial(_waits_over, None))
-    yield Target("Its waits for flash over the fastest peer's", 1, False, waits, "`code` waits")
+    yield Target("Its waits for flash over the fastest peer's", 1, False, waits)
 
-    others = [cell for cell in cells if cell.subject not in (*PAPER_FORESTS, BOOSTED)]
-    title = "`code`, scikit-learn forests: speed over the fastest peer, by geometric mean"
+    others = [cell for cell in _among(cells, Group.VARIED) if cell.subject != "boosted"]
+    title = "`code`, other random forests: speed over the fastest peer, by geometric mean"
     for words, names in ((title, tuned), ("The same, with no `data`", untuned)):
-        faster = _figures(others, names, speed_up)
-        yield Target(words, 2, True, faster, "`code` speed", averaged=True)
-    for subject, kind in ((BOOSTED, "boosted"), (INTEGERS, "integer-input")):
+        yield Target(words, 2, True, _figures(others, names, speed_up), averaged=True)
+    for subject in ("boosted", "integers"):
         faster = _figures(_among(cells, subject), tuned, partial(speed_up, correct=True))
-        title = f"`code`, {kind} model: speed over the fastest correct peer"
-        yield Target(title, 2, True, faster, "Over a correct peer")
+        yield Target(f"`code`, {subject}: speed over the fastest correct peer", 2, True, faster)
 
 
 def _packed_targets(cells: Sequence[Cell]) -> Iterator[Target]:
-    papers = _among(cells, *PAPER_FORESTS)
+    papers = _among(cells, Group.PAPER)
     sizes = _figures(papers, _PACKED, partial(_over, "flash", PAPER_LOOP))
-    title = "`packed`, the paper's forests: flash over the paper's loop"
-    yield Target(title, 0.5, False, sizes, "`packed` flash")
+    yield Target("`packed`, the paper's forests: flash over the paper's loop", 0.5, False, sizes)
     for has_fpu, bound in ((True, 1.5), (False, 4)):
         chosen = [cell for cell in papers if find_board(cell.board).has_fpu == has_fpu]
         faster = _figures(chosen, _PACKED, lambda *at: 1 / _over("mean", PAPER_LOOP, *at))
         title = f"Its speed over the paper's loop, {'with an' if has_fpu else 'with no'} FPU"
-        yield Target(title, bound, True, faster, "`packed` speed")
+        yield Target(title, bound, True, faster)
     for kind, bound in (("classification", 72), ("regression", 48)):
-        chosen = [cell for cell in papers if cell.classifies == (kind == "classification")]
+        chosen = [c for c in papers if (c.subject in _PAPER_REGRESSORS) == (kind == "regression")]
         ram = _figures(chosen, _PACKED, lambda cell, name: cell.results[name].ram)
-        yield Target(f"Its RAM for {kind}", bound, False, ram, "`packed` RAM", " B")
+        yield Target(f"Its RAM for {kind}", bound, False, ram, " B")
     waits = _figures(papers, _PACKED, partial(_waits_over, PAPER_LOOP))
-    yield Target("Its waits for flash over the paper's loop", 1, False, waits, "`packed` waits")
-    sizes = _figures(_among(cells, SOFT_VOTES), _PACKED, partial(_over, "flash", EMLEARN_8_BIT))
-    title = "`packed`, digits: flash over emlearn's 8-bit leaves"
-    yield Target(title, 1, False, sizes, "`packed` flash")
+    yield Target("Its waits for flash over the paper's loop", 1, False, waits)
+    sizes = _figures(_among(cells, "digits"), _PACKED, partial(_over, "flash", EMLEARN_8_BIT))
+    yield Target("`packed`, digits: flash over emlearn's 8-bit leaves", 1, False, sizes)
 
 
 def _generation_targets(times: Sequence[GenerationTime]) -> Iterator[Target]:
     seconds = {f"{each.layout}, {each.model}": each.seconds for each in times}
     usual = {place: small for place, (small, _) in seconds.items()}
-    yield Target(f"CPU time to generate {NODES[0]:,} nodes", 5, False, usual, unit=" s")
+    yield Target(f"CPU time to generate {NODES[0]:,} nodes", 2.4, False, usual, unit=" s")
     growth = {place: large / small for place, (small, large) in seconds.items()}
     yield Target(f"The time for {NODES[1]:,} nodes over that", 12, False, growth)
 

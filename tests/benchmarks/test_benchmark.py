@@ -11,8 +11,8 @@ from benchmarks.comparison import Cell
 from benchmarks.converters import CONVERTERS, Converter, Port
 from benchmarks.estimators import as_estimator
 from benchmarks.generation_time import GenerationTime
-from benchmarks.measure import Result
-from benchmarks.subjects import SUBJECTS, clusters, fitted
+from benchmarks.results import RESULTS, Result, read_results
+from benchmarks.subjects import SUBJECTS, Group, Recipe, clusters, fitted
 from benchmarks.targets import judge_targets
 from sklearn.ensemble import RandomForestClassifier
 
@@ -23,39 +23,45 @@ PEERS = ["paper-loop", "standard-rf", "emlearn-float", "emlearn-int16", "emlearn
 
 def small_subject():
     X, y = clusters(80, 6, 3)
-    return fitted("small", RandomForestClassifier(5), (np.round(X * 100), y))
+    return fitted(RandomForestClassifier(5), (np.round(X * 100), y))
 
 
 @pytest.fixture
-def benchmark(tmp_path, monkeypatch, capsys):
-    """Runs the command; gives its status and, by converter's title, the columns of its row."""
-    monkeypatch.setitem(SUBJECTS, "small", small_subject)
+def benchmark(tmp_path, monkeypatch):
+    """Runs the command on a data file and a page of its own; gives its status and the results."""
+    monkeypatch.setitem(SUBJECTS, "small", Recipe(Group.VARIED, "5 trees", small_subject))
+    data = tmp_path / RESULTS.name
+    data.write_text("")
+    shutil.copy(PAGE, tmp_path)
 
     def run(*options):
         place = ["--subject", "small", "--board", "samd51", "--cache", str(tmp_path / "cache")]
-        status = main([*place, *options])
-        lines = [re.split(r"\s*\|\s*", line) for line in capsys.readouterr().out.splitlines()]
-        headers = next(line for line in lines if "Converter" in line)
-        rows = [dict(zip(headers, line, strict=True)) for line in lines if "SAMD51" in line]
-        return status, {row["Converter"]: row for row in rows}
+        files = ["--results", str(data), "--page", str(tmp_path / PAGE.name)]
+        status = main([*place, *files, *options])
+        return status, next(iter(read_results(data).values()), {})
 
     return run
 
 
-def test_peers_are_right_and_are_kept_for_a_later_run_that_rewrites_the_page(benchmark, tmp_path):
-    _, peers = benchmark("--converter", *PEERS)
-    assert list(peers) == [CONVERTERS[name].title for name in PEERS]
+def test_peers_are_right_and_are_kept_for_a_later_run_that_rewrites_the_page(
+    benchmark, tmp_path, capsys
+):
+    _, peers = benchmark("--converter", *PEERS, "--save")
+    assert sorted(peers) == sorted(PEERS)
     # emlearn tests `<` where the model tests `<=`, and whole inputs can lie on a threshold.
-    exact = [row for title, row in peers.items() if title != "emlearn inline, float"]
-    assert {row["Differ"] for row in exact} == {"0/20"}
+    exact = [got for name, got in peers.items() if name != "emlearn-float"]
+    assert {(got.differing, got.judged) for got in exact} == {(0, 20)}
 
-    page = shutil.copy(PAGE, tmp_path)
-    _, later = benchmark("--converter", "code", "--page", page)
-    code = later.pop("`code`")
+    capsys.readouterr()
+    _, later = benchmark("--converter", "code", "--save")
+    assert capsys.readouterr().err == "measuring code on small, samd51\n"
+    code = later.pop("code")
     assert later == peers
-    assert (code["Differ"], code["Level"]) == ("0/20", "-Os")
+    assert (code.differing, code.level) == (0, "-Os")
+    assert code.flash < code.all_flash
     text = (tmp_path / PAGE.name).read_text(encoding="utf-8")
-    assert re.search(rf"\| small +\| SAMD51 +\| emlearn inline, int16 .* {code['Mean']} \|", text)
+    gain = re.search(r"\| small: 5 trees +\| +([\d.]+) \|", text)[1]
+    assert float(gain) == pytest.approx(peers["emlearn-int16"].mean / code.mean, abs=0.05)
     assert "| skydive" not in text
     assert "## Which layout" in text
     assert "small" in (tmp_path / "benchmarks.svg").read_text(encoding="utf-8")
@@ -78,8 +84,8 @@ def test_peers_are_shown_the_same_trees_as_a_forest_has():
 
 
 def result(mean, flash, waits=0, **changes):
-    with_flash = {"cache": (mean + waits, 0)}
-    plain = Result("-Os", mean, mean, 0, with_flash, mean + waits, flash, 8, 1, 1)
+    warm = mean + waits
+    plain = Result("-Os", mean, mean, 0, warm, warm, warm, warm, flash, 8, 1, 1, 0, flash)
     return replace(plain, **changes)
 
 
@@ -103,6 +109,7 @@ MEETS_ALL = {
         ({"code-no-data": result(500, 700, worst=501)}, ["worst row"]),
         ({"code": result(100, 700, waits=51)}, ["waits for flash over the fastest"]),
         ({"code": result(100, 700, cold=151)}, ["waits for flash over the fastest"]),
+        ({"code": result(100, 700, all_flash=981)}, ["all functions"]),
         ({"packed": result(1000, 401)}, ["flash over the paper's loop"]),
         ({"packed": result(1001, 400)}, ["with an FPU"]),
         ({"packed": result(1000, 400, ram=49)}, ["RAM for regression"]),
@@ -110,14 +117,29 @@ MEETS_ALL = {
     ],
 )
 def test_each_target_is_met_on_its_bound_and_missed_beyond_it(changes, missed):
-    targets = judge_targets([Cell("airfoil", "samd51", "", False, MEETS_ALL | changes)], [])
+    targets = judge_targets([Cell("airfoil", "samd51", "", MEETS_ALL | changes)], [])
     titles = [target.title for target in targets if not target.met]
     assert all(words in title for words, title in zip(missed, titles, strict=True))
     assert tables.target_table(targets).count("**missed**") == len(missed)
 
 
+@pytest.mark.parametrize(
+    ("code", "missed"),
+    [
+        (result(200, 1125), []),
+        (result(201, 1126), [2, 1.25]),
+        (result(334, 2251), [1.2, 2, 2.5, 1.25]),
+        (result(200, 1125, waits=251), [1]),
+    ],
+)
+@pytest.mark.parametrize("subject", ["letters", "gestures"])
+def test_ordinary_forests_are_judged_against_the_fastest_peer(subject, code, missed):
+    targets = judge_targets([Cell(subject, "samd51", "", MEETS_ALL | {"code": code})], [])
+    assert [target.bound for target in targets if not target.met] == missed
+
+
 def test_only_a_correct_peer_counts_for_integer_inputs():
-    targets = judge_targets([Cell("integers", "samd21", "", True, MEETS_ALL)], [])
+    targets = judge_targets([Cell("integers", "samd21", "", MEETS_ALL)], [])
     assert [target.reached for target in targets if "correct peer" in target.title] == [5]
 
 
