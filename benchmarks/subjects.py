@@ -90,16 +90,26 @@ def _halves(count: int) -> list[NDArray[np.int64]]:
 
 
 def _paper_forest(name: str) -> Subject:
-    forest = load(PAPER_FOLDER / f"{name}.forest.csv")
-    names = list(forest.feature_names)
-    table = Table(PAPER_FOLDER / f"{name}.rows.csv", [*names, "expected"]).read(names, ["expected"])
-    X = table.numbers.astype(np.float32)
+    forest = load(min(PAPER_FOLDER.glob(f"{name}*.csv")))
+    names, rows = list(forest.feature_names), PAPER_FOLDER / f"{name}.rows.csv"
+    if rows.is_file():
+        table = Table(rows, [*names, "expected"]).read(names, ["expected"])
+        X = table.numbers.astype(np.float32)
+        expected = np.array(table.text[0], str if forest.labels else float)
+    else:
+        X = _rows_among_thresholds(forest, 800)
+        expected = forest.predict(X)
     tuning, measured = _halves(len(X))
-    expected = np.array(table.text[0], str if forest.labels else float)[measured]
     oracle = SimpleNamespace(
-        predict=lambda rows: expected[: len(rows)], predict_proba=forest.predict_proba
+        predict=lambda rows: expected[measured][: len(rows)], predict_proba=forest.predict_proba
     )
     return Subject(forest, as_estimator(forest), oracle, X[tuning], X[measured])
+
+
+def _rows_among_thresholds(forest: Forest, count: int) -> NDArray[np.float32]:
+    shares = np.random.default_rng(0).random((len(forest.feature_names), count))
+    thresholds = (forest.threshold[forest.feature == feature] for feature in range(len(shares)))
+    return np.stack(list(map(np.quantile, thresholds, shares)), axis=1).astype(np.float32)
 
 
 def clusters(rows: int, features: int, classes: int, **shape: Any) -> Data:
