@@ -1,0 +1,1 @@
+"""From raw samples to a forest's features, the same in Python and in C."""

@@ -1,0 +1,124 @@
+"""From logged samples to windows of counts. Enter at `windows_in`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flashforest.data.csv_table import Table
+from flashforest.data.numbers import is_missing
+from flashforest.errors import FlashforestError
+from flashforest.forest import silent_floats
+from flashforest.forest.window import Window
+
+_VALUES_AT_ONCE = 1 << 19
+
+
+@dataclass(frozen=True)
+class Windows:
+    #: Counts, by window, sample and channel.
+    samples: NDArray[Any]
+    #: For each window, its cell in each column that it may not cross.
+    labels: list[list[str]]
+    #: For each window, its mean of each column that is averaged.
+    means: NDArray[np.float64]
+    #: The line of each window's last sample.
+    lines: NDArray[np.int64]
+
+
+def windows_in(
+    table: Table,
+    window: Window,
+    holds_counts: bool,
+    labels: Sequence[str] = (),
+    averaged: Sequence[str] = (),
+) -> Iterator[Windows]:
+    """A recording's windows, some at a time.
+
+    They start afresh wherever one of `labels` changes, and after a row with a missing cell.
+    """
+    width = len(window.channels)
+    earlier = np.empty((0, width + len(averaged)))
+    last_cells: list[str | None] = [None] * len(labels)
+    run = 0
+    for rows in table.chunks([*window.channels, *averaged], labels):
+        gaps = np.isnan(rows.numbers).sum(axis=1) > 0
+        changes = np.zeros(len(gaps), np.bool_)
+        for last, cells in zip(last_cells, rows.text, strict=True):
+            column = np.array([last, *cells], object)
+            changes |= column[1:] != column[:-1]
+            for cell in filter(_is_unlabelled, set(cells)):
+                gaps |= column[1:] == cell
+        last_cells = [cells[-1] for cells in rows.text]
+
+        def error(row: int, channel: int, cause: str, lines: Any = rows.lines) -> FlashforestError:
+            return table.error(int(lines[row]), window.channels[channel], cause)
+
+        numbers = np.where(gaps[:, None], 0, rows.numbers)
+        numbers[:, :width] = as_counts(numbers[:, :width], window, holds_counts, error)
+        numbers = np.concatenate([earlier, numbers])
+        runs = _run_lengths(changes, gaps, run)
+        ends = np.flatnonzero((runs >= window.length) & ((runs - window.length) % window.step == 0))
+        count = max(1, _VALUES_AT_ONCE // window.size)
+        for some in np.split(ends, range(count, len(ends), count)) if len(ends) else ():
+            cut = numbers[some[:, None] + len(earlier) + np.arange(1 - window.length, 1)]
+            yield Windows(
+                cut[:, :, :width].astype(window.input),
+                [[cells[end] for cells in rows.text] for end in some.tolist()],
+                cut[:, :, width:].mean(axis=1),
+                rows.lines[some],
+            )
+        earlier, run = numbers[-window.length :], int(runs[-1])
+
+
+def _is_unlabelled(cell: str) -> bool:
+    """`none` and `null` are usual names for the class in which nothing happens."""
+    return is_missing(cell) and cell.lower() not in ("none", "null")
+
+
+def _run_lengths(
+    changes: NDArray[np.bool_], gaps: NDArray[np.bool_], before: int
+) -> NDArray[np.int64]:
+    """For each row, how many rows in a run end with it. The run `before` may go on."""
+    places = np.arange(len(gaps))
+    starts = np.where(gaps, places + 1, np.where(changes, places, -before))
+    return np.asarray(places + 1 - np.maximum.accumulate(starts), np.int64)
+
+
+def as_counts(
+    samples: NDArray[Any],
+    window: Window,
+    holds_counts: bool,
+    error: Callable[[int, int, str], FlashforestError],
+) -> NDArray[Any]:
+    """Rows of samples in the window's type. Values in the model's units go to the nearest count."""
+    with silent_floats():
+        counts = samples if holds_counts else np.rint(samples / window.scales)
+    bounds = np.iinfo(window.input)
+    fits = (counts == np.floor(counts)) & (counts >= bounds.min) & (counts <= bounds.max)
+    for row, channel in np.argwhere(~fits)[:1]:
+        value, count = samples[row, channel], counts[row, channel]
+        cell = f"{value:.15g}" + f", which is {count:.15g} counts," * (not holds_counts)
+        hint = "; for fractions, say what one count is with `scale`" if 0 < count % 1 < 1 else ""
+        raise error(
+            row,
+            channel,
+            f"{cell} does not fit input: {window.input}, which takes whole numbers from "
+            f"{bounds.min} to {bounds.max}{hint}",
+        )
+    return np.asarray(counts, window.input)
+
+
+def shows_counts(samples: NDArray[Any], window: Window) -> bool | None:
+    """Whether rows of samples are counts and not the model's units. None if either could be."""
+    if set(window.scales) == {1}:
+        return True
+    with silent_floats():
+        if (samples % 1 > 0).any():
+            return False
+        counts, bounds = np.rint(samples / window.scales), np.iinfo(window.input)
+        return True if ((counts < bounds.min) | (counts > bounds.max)).any() else None
