@@ -5,7 +5,8 @@ set -eo pipefail
 source "$(dirname "$0")/setup.sh"
 
 set_up all,test "${arm_packages[@]}" "${riscv_packages[@]}" \
-    build-essential clang libclang-rt-dev cmake ninja-build git r-cran-randomforest r-cran-ranger
+    build-essential clang libclang-rt-dev cmake ninja-build git r-cran-randomforest r-cran-ranger \
+    gcc-avr avr-libc simavr cppcheck
 
 status=0
 check() { say "$*" && "$@" || status=1; }

@@ -75,4 +75,4 @@ def test_a_bad_profile_is_explained(project, text, message):
 def test_the_shipped_profiles_follow_the_schema(name):
     Document(Path(boards.__file__).with_name(f"{name}.yml"), "board").check()
     platform = boards.find_board(name).renode_platform
-    assert name == "generic" or platform.startswith("platforms/") or Path(platform).is_file()
+    assert not platform or platform.startswith("platforms/") or Path(platform).is_file()

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from flashforest.architectures import ARCHITECTURES, Architecture
 from flashforest.errors import FlashforestError
 from flashforest.support.wording import suggestion
 from flashforest.support.yaml_document import Document
@@ -33,13 +34,17 @@ class FlashTiming:
 @dataclass(frozen=True)
 class Board:
     name: str
-    #: cortex-m0plus, cortex-m4, cortex-m33 or hazard3; empty where unknown.
+    #: Such as cortex-m4; empty where unknown.
     core: str = ""
-    #: thumb1, thumb2 or rv32; empty where only portable C will do.
+    #: One of `ARCHITECTURES`.
     instruction_set: str = ""
     has_fpu: bool = False
     #: The width of C's `int`.
     int_bits: int = 32
+    #: Those that the project's flags keep from all code, such as r9.
+    reserved_registers: tuple[str, ...] = ()
+    #: Whether the project's flags forbid loads from code.
+    execute_only: bool = False
     #: The prefix of its GCC, such as arm-none-eabi-; empty for the host's compiler.
     toolchain: str = ""
     flags: tuple[str, ...] = ()
@@ -59,6 +64,10 @@ class Board:
     #: Patterns for PlatformIO's `build.mcu` and for Zephyr's board target.
     platformio: tuple[str, ...] = ()
     zephyr: tuple[str, ...] = ()
+
+    @property
+    def architecture(self) -> Architecture:
+        return ARCHITECTURES[self.instruction_set]
 
 
 def board_names() -> list[str]:
@@ -98,12 +107,13 @@ def _read_profile(path: Path, shipped: bool) -> Board:
         if base not in board_names():
             hint = suggestion(base, board_names())
             raise document.error(("based_on",), f"{base!r} is not a board; {hint}")
-        board = replace(find_board(base), name=path.stem)
+        board = replace(find_board(base), name=path.stem, platformio=(), zephyr=())
 
     fields: dict[str, Any] = {}
     for key, value in values.items():
         if key in ("flash", "ram"):
-            fields[f"{key}_size"] = document.size(key, "size")
+            if "size" in value:
+                fields[f"{key}_size"] = document.size(key, "size")
             if "origin" in value:
                 fields[f"{key}_origin"] = value["origin"]
         elif key == "flash_timings":

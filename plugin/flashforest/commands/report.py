@@ -64,7 +64,7 @@ def run(options: argparse.Namespace) -> int:
     elif options.cc or options.cflag:
         raise FlashforestError("--cc and --cflag describe one board's compiler, so give --board")
     else:
-        boards = [each for each in map(find_board, board_names()) if each.toolchain]
+        boards = [each for each in map(find_board, board_names()) if each.flash_timings]
         boards.sort(key=lambda each: each.clock_hz or 0)
     models = load_models(options.manifest, boards[0])
     if options.html:

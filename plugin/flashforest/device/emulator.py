@@ -1,8 +1,9 @@
-"""Calls a function of a linked ELF on many rows, in Unicorn. Enter at `results` or `measure`.
+"""Calls a function of a linked ELF on many rows. Enter at `results` or `measure`.
 
-The function is `T function(const Input *row)`, or `void function(const Input *row, T *out)` when
-`outputs` is given. `rows` has the input's dtype, and `returns` is T's. A fault, a runaway, a write
-to flash or to the row, and a callee-saved register that is not preserved raise `EmulationError`.
+`function` is one of a model's, or the name of a `T function(const Input *row)`, or with `outputs`
+of a `void function(const Input *row, T *out)`. `rows` has the input's dtype, and `returns` is T's.
+A fault or a runaway is an error. So, in Unicorn, is a write to flash or to the row, and a
+callee-saved register that is not preserved. AVR code runs in simavr.
 """
 
 from __future__ import annotations
@@ -19,16 +20,24 @@ from flashforest.boards import Board
 from flashforest.cycles.flash import FlashWaits
 from flashforest.cycles.model import CORES, CycleModel, UnalignedAccess
 from flashforest.cycles.trace import BLOCK, SIZE_SHIFT
+from flashforest.device import simavr
+from flashforest.device.image import read_image
 from flashforest.device.machine import STACK_SIZE, STACK_TOP, EmulationError, Machine
+from flashforest.device.signature import Signature
 from flashforest.errors import FlashforestError
+from flashforest.layouts.functions import Function
 
 #: A call that takes more instructions, or a tenth as many blocks when traced, has run away.
 INSTRUCTION_LIMIT = 50_000_000
+_SIMAVR_SECONDS = 300
 
 
 @dataclass(frozen=True)
 class Run:
-    """What `measure` found. Each array has an entry for each row."""
+    """What `measure` found. Each array has an entry for each row.
+
+    simavr gives only `results`, `cycles` and `stack`.
+    """
 
     results: NDArray[Any]
     instructions: NDArray[np.int64]
@@ -54,46 +63,53 @@ class Run:
 def results(
     elf: Path,
     board: Board,
-    function: str,
+    function: Function | str,
     rows: NDArray[Any],
     returns: DTypeLike = np.int32,
     outputs: int = 0,
     limit: int = INSTRUCTION_LIMIT,
 ) -> NDArray[Any]:
     """Only the function's result for each row: much faster, but blind to unaligned accesses."""
-    call = _Call(elf, board, function, rows, np.dtype(returns), outputs)
-    return np.array(list(call.each_row(limit)))
+    if board.architecture.emulator == "simavr":
+        return measure(elf, board, function, rows, returns, outputs, limit).results
+    call = _Call(elf, board, Signature.of(function, board, returns, outputs), rows)
+    for _ in call.each_row(limit):
+        pass
+    return call.answers()
 
 
 def measure(
     elf: Path,
     board: Board,
-    function: str,
+    function: Function | str,
     rows: NDArray[Any],
     returns: DTypeLike = np.int32,
     outputs: int = 0,
     limit: int = INSTRUCTION_LIMIT,
 ) -> Run:
     """Results and costs. An unaligned access on which the core would trap is an error too."""
-    call = _Call(elf, board, function, rows, np.dtype(returns), outputs)
+    signature = Signature.of(function, board, returns, outputs)
+    if board.architecture.emulator == "simavr":
+        calls = simavr.call_rows(read_image(elf), signature, rows, _SIMAVR_SECONDS)
+        nothing = np.zeros_like(calls.cycles)
+        return Run(calls.answers, nothing, calls.cycles, nothing, {}, {}, calls.stack, {})
+    call = _Call(elf, board, signature, rows)
     model = CycleModel(board.core, call.machine.read)
     tracer = _Tracer(call.machine, model, limit // 10)
-    found: list[Any] = []
     costs = []
     waits = {timing.name: FlashWaits(timing, _flash(board)) for timing in board.flash_timings}
-    for result in call.each_row(0):
+    for index in call.each_row(0):
         events = tracer.take()
         try:
             costs.append(model.cost(events))
         except UnalignedAccess as error:
             cause = "the instruction at {:#x} makes an unaligned access to {:#x}"
-            raise call.error(len(found), cause.format(*error.args)) from None
+            raise call.error(index, cause.format(*error.args)) from None
         for each in waits.values():
             each.add(events)
-        found.append(result)
     instructions, cycles, memory_cycles = np.array(costs, np.int64).T
     return Run(
-        results=np.array(found),
+        results=call.answers(),
         instructions=instructions,
         cycles=cycles,
         memory_cycles=memory_cycles,
@@ -111,32 +127,31 @@ def _flash(board: Board) -> range:
 
 
 class _Call:
-    def __init__(
-        self,
-        elf: Path,
-        board: Board,
-        function: str,
-        rows: NDArray[Any],
-        returns: np.dtype[Any],
-        outputs: int,
-    ) -> None:
+    def __init__(self, elf: Path, board: Board, signature: Signature, rows: NDArray[Any]) -> None:
         if board.core not in CORES:
             raise FlashforestError(
                 f"board {board.name}: cannot emulate its core; known: {', '.join(CORES)}"
             )
         assert rows.ndim == 2 and len(rows), "expected at least one row"
-        self.machine = Machine(elf, board.core, rows[0].nbytes, outputs * returns.itemsize)
-        self._place = f"{elf.name}: {function} on {board.name}"
-        self._function, self._rows, self._returns, self._outputs = function, rows, returns, outputs
+        self.machine = Machine(elf, board.core, rows[0].nbytes, signature.out_bytes)
+        self._place = f"{elf.name}: {signature.symbol} on {board.name}"
+        self._signature, self._rows = signature, rows
+        self._returned, self._written = bytearray(), bytearray()
 
-    def each_row(self, limit: int) -> Iterator[Any]:
-        machine, returns = self.machine, self._returns
+    def each_row(self, limit: int) -> Iterator[int]:
+        machine, signature = self.machine, self._signature
         for index, row in enumerate(self._rows):
             try:
-                machine.call(self._function, row.tobytes(), limit)
+                machine.call(signature.symbol, row.tobytes(), limit)
             except EmulationError as error:
                 raise self.error(index, str(error)) from None
-            yield machine.written(returns) if self._outputs else machine.returned(returns)[0]
+            if signature.returns is not None:
+                self._returned += machine.returned(signature.returns)
+            self._written += machine.written()
+            yield index
+
+    def answers(self) -> NDArray[Any]:
+        return self._signature.answers(bytes(self._returned), bytes(self._written))
 
     def error(self, index: int, cause: str) -> EmulationError:
         return EmulationError(f"{self._place}, row {index + 1}: {cause}")

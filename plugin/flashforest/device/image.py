@@ -10,6 +10,7 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
 from flashforest.boards import Board
+from flashforest.errors import FlashforestError
 
 #: What flash is spent on. "ram" is the copy in flash of what start-up code moves to RAM.
 KINDS = ("code", "tables", "ram", "library")
@@ -43,6 +44,8 @@ class Symbol:
 class Image:
     path: Path
     entry: int
+    #: The ELF header's, which tell the variant of the architecture.
+    flags: int
     #: Those that take flash.
     sections: tuple[Section, ...]
     #: By address, with the assembler's marks of code and data ($t, $x, $d).
@@ -81,14 +84,14 @@ class Image:
             sizes["(unnamed and padding)"] = rest
         return dict(sorted(sizes.items(), key=lambda item: -item[1]))
 
-    def shortfall(self, board: Board) -> str:
-        """Why the image does not fit the board, or nothing if it does."""
+    def check_fits(self, board: Board) -> None:
         memories = (("flash", self.flash, board.flash_size), ("RAM", self.ram, board.ram_size))
-        return "; ".join(
+        if shortfall := "; ".join(
             f"{used:,} bytes of {memory}, {used - size:,} more than the board has"
             for memory, used, size in memories
             if size is not None and used > size
-        )
+        ):
+            raise FlashforestError(f"the firmware does not fit {board.name}: {shortfall}")
 
 
 def read_image(path: Path) -> Image:
@@ -117,7 +120,9 @@ def read_image(path: Path) -> Image:
             else:
                 kind = "code" if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR else "tables"
             sections.append(Section(section.name, address, load_address, section.data(), kind))
-        return Image(path, elf["e_entry"] & ~1, tuple(sections), tuple(symbols), ram)
+        return Image(
+            path, elf["e_entry"] & ~1, elf["e_flags"], tuple(sections), tuple(symbols), ram
+        )
 
 
 def _symbols(table: SymbolTableSection, section_names: list[str]) -> list[Symbol]:

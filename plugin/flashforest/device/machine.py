@@ -9,7 +9,6 @@ import numpy as np
 from elftools.elf.constants import E_FLAGS, P_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
-from numpy.typing import NDArray
 
 from flashforest.device import bit_manipulation
 from flashforest.errors import FlashforestError, import_extra
@@ -95,17 +94,17 @@ class Machine:
             if now != value:
                 raise EmulationError(f"it does not preserve {name.lower()}")
 
-    def returned(self, dtype: np.dtype[Any]) -> NDArray[Any]:
+    def returned(self, dtype: np.dtype[Any]) -> bytes:
         """The value that the last call returned."""
         registers = self._arguments[:2]
         if dtype.kind == "f" and self._hard_float:
             registers = [self._register("S0"), self._register("S1")]
         words = np.array([self.cpu.reg_read(register) for register in registers], "<u4")
-        return words.view(dtype)[:1]
+        return words.tobytes()[: dtype.itemsize]
 
-    def written(self, dtype: np.dtype[Any]) -> NDArray[Any]:
+    def written(self) -> bytes:
         """What the last call left in `out`."""
-        return np.frombuffer(self.read(self._out, _OUTPUT_END - self._out), dtype)
+        return self.read(self._out, _OUTPUT_END - self._out)
 
     def read(self, address: int, size: int) -> bytes:
         return bytes(self.cpu.mem_read(address, size))

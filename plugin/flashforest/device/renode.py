@@ -104,7 +104,7 @@ def _job(board: Board, run: Run, work: Path, number: int, seconds: float) -> dic
         if data:
             loads.append((address, f"{number}-{address:x}.bin"))
             (work / loads[-1][1]).write_bytes(data)
-    is_riscv = board.instruction_set == "rv32"
+    architecture = board.architecture
     return {
         "platform": board.renode_platform.removeprefix("@"),
         "uart": board.uart_name,
@@ -117,15 +117,15 @@ def _job(board: Board, run: Run, work: Path, number: int, seconds: float) -> dic
         "memory": EXCHANGE_ADDRESS,
         "memory_size": len(run.memory),
         "loads": loads,
-        "vectors": None if is_riscv else board.flash_origin,
+        "vectors": board.flash_origin if architecture.starts_with_vectors else None,
         "done": image.symbol("device_done").address,
         "fault": image.symbol("device_fault").address,
         "mark": next((s.address for s in image.symbols if s.name == "device_mark"), None),
         "traced": image.symbol(run.traced).address if run.traced else None,
         "traced_calls": run.traced_calls,
         "stack_floor": (image.symbol("device_bss_end").address + 3) & ~3,
-        "stack_register": 2 if is_riscv else 13,
-        "link_register": 1 if is_riscv else 14,
+        "stack_register": architecture.stack_pointer,
+        "link_register": architecture.link_register,
     }
 
 

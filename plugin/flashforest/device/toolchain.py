@@ -53,7 +53,7 @@ class Compiler:
         command = self.assemble_command if source.suffix == ".S" else self.compile_command
         output = (work / f"{source.name}.o").absolute()
         headers = ("-iquote", str(include.absolute()), "-iquote", str(FIRMWARE))
-        _run(
+        run_tool(
             [*command, *headers, "-c", source.absolute()],
             output,
             f"compiling {source.name}",
@@ -66,7 +66,7 @@ class Compiler:
         script.write_text(render("device/templates/link.ld.j2", board=self.board, roots=roots))
         options = ["-nostdlib", "-T", str(script.absolute()), "-Wl,--gc-sections"]
         libraries = ["-Wl,--start-group", *self.libraries, "-Wl,--end-group"]
-        _run([*self.link_command, *options, *objects, *libraries], output, "linking")
+        run_tool([*self.link_command, *options, *objects, *libraries], output, "linking")
         return read_image(output)
 
     def link_firmware(self, objects: Sequence[Path], output: Path) -> Image:
@@ -76,13 +76,12 @@ class Compiler:
         source.write_text(render("device/templates/start.c.j2", board=board))
         start = self.compile_file(source, output.parent, FIRMWARE)
         image = self.link([start, *objects], ["device_reset"], output)
-        if shortfall := image.shortfall(board):
-            raise FlashforestError(f"the firmware does not fit {board.name}: {shortfall}")
+        image.check_fits(board)
         return image
 
     def link_program(self, objects: Sequence[Path], output: Path) -> Path:
         """An ordinary program, for a board whose compiler is the host's."""
-        _run([*self.link_command, *objects, *self.libraries], output, "linking")
+        run_tool([*self.link_command, *objects, *self.libraries], output, "linking")
         return output
 
     def build(self, folder: Path, roots: Sequence[str], work: Path) -> Image:
@@ -134,11 +133,8 @@ def _compiler(board: Board, program: str | None, flags: tuple[str, ...]) -> Comp
     link_command, headers, libraries = _libraries(linker, flags)
     driver: tuple[str, ...] = (path,)
     if is_clang:
-        target = "riscv32-unknown-elf" if board.instruction_set == "rv32" else "arm-none-eabi"
-        driver = (path, f"--target={target}", "-Qunused-arguments")
+        driver = (path, *board.architecture.clang_flags, "-Qunused-arguments")
         headers = _clang_headers(link_command)
-        if board.instruction_set != "rv32":
-            headers += ("-fshort-enums",)
     flags = tuple(_accepted_extensions(driver, flag) for flag in flags)
     assemble = (*driver, *headers, *flags, *_SECTIONS)
     # GCC 12 crashes on some C with Zbs, though its assembler takes the instructions.
@@ -205,7 +201,8 @@ def _ask(*command: str) -> str:
     return done.stdout.strip() if done.returncode == 0 else ""
 
 
-def _run(command: Sequence[str | Path], output: Path, doing: str) -> None:
+def run_tool(command: Sequence[str | Path], output: Path, doing: str) -> None:
+    """Run a compiler that writes `output`. Its failure is a message that starts with `doing`."""
     done = _capture([*command, "-o", output.absolute()])
     if done.returncode != 0:
         lines = "\n".join(done.stderr.splitlines()[:_SHOWN_ERROR_LINES])
