@@ -179,10 +179,11 @@ def _votes(forest: Forest, trees: _TreeLeaves, tolerance: float) -> Sums:
 
 
 def _probability_bound(error: float, what: str = "Probabilities") -> str:
-    return f"{what} are within {_rounded_up(error + _FLOAT_ERROR)} of the model's."
+    return f"{what} are within {rounded_up(error + _FLOAT_ERROR)} of the model's."
 
 
-def _rounded_up(bound: float) -> str:
+def rounded_up(bound: float) -> str:
+    """An error bound in two digits."""
     step = 10.0 ** (math.floor(math.log10(bound)) - 1)
     return f"{math.ceil(bound / step - 1e-9) * step:.2g}"
 
@@ -236,7 +237,7 @@ def _values(forest: Forest, trees: _TreeLeaves, tolerance: float) -> Sums:
     if forest.link is not Link.IDENTITY:
         size += f", before the {forest.link.value} link"
     rounding = _FLOAT_ERROR + 2.0**-24 * max(scores.count(score) - 1 for score in scores)
-    bound = f"{_rounded_up(relative + rounding)} of the {size}"
+    bound = f"{rounded_up(relative + rounding)} of the {size}"
     if tolerance:
         bound = f"{tolerance:g}, or {bound}, whichever is larger"
     return Sums(

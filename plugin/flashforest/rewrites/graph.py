@@ -55,6 +55,10 @@ class Graph:
         return tuple(feature for feature, keys in enumerate(self.keys) if len(keys))
 
     @cached_property
+    def used_leaves(self) -> Integers:
+        return distinct(np.concatenate([self.leaf_edges[1], ~self.roots[self.roots < 0]]))
+
+    @cached_property
     def nan_left_features(self) -> frozenset[int]:
         """The features whose NaN does not simply rank above every number."""
         return frozenset(self.feature[self.nan_left].tolist())

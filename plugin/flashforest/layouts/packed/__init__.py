@@ -2,51 +2,46 @@
 
 from __future__ import annotations
 
-import math
+from dataclasses import dataclass
 
 from flashforest.emit.templating import render
-from flashforest.layouts.contract import Generated, Request
+from flashforest.layouts.contract import Plan, Request
 from flashforest.layouts.job import Job
-from flashforest.layouts.packed.records import WINDOW
-from flashforest.layouts.packed.tables import Route, Tables, word_bytes
+from flashforest.layouts.packed.fronts import Fronts
+from flashforest.layouts.packed.nodes import RANK_SPAN
+from flashforest.layouts.packed.passes import PASSES, first_draft
+from flashforest.layouts.packed.trees import Trees
 
-# The least by which regions may pass their allowance, unless that breaks a budget.
-_LEEWAY = 256
+
+@dataclass(frozen=True, eq=False)
+class PackedPlan(Plan):
+    trees: Trees
+    fronts: Fronts | None
 
 
-def generate(request: Request) -> Generated:
+def plan(request: Request) -> PackedPlan:
     job = Job(request)
-    tables, route = _fitted(job)
-    files = {f"{job.name}-{part}": _render(part, tables) for part in ("kernel.h", "trees.c")}
-    for function in job.functions:
-        fronts = route if route.roots and function == "predict" else None
-        text = _render("function.c", tables, function=function, route=fronts)
-        files[f"{job.name}-{function}.c"] = text
-    return Generated(
-        files=files,
-        flash={**tables.flash, "regions": route.flash},
-        stack=tables.stack,
-        most_nodes_visited=tables.most_nodes_visited() + route.most_nodes_visited,
+    draft = request.passes.run(first_draft(job, job.graph), *PASSES)
+    trees, fronts = draft.trees, draft.fronts
+    return PackedPlan(
+        flash={**trees.flash, "regions": fronts.flash if fronts else 0},
+        stack=trees.stack,
+        most_nodes_visited=trees.most_nodes_visited + (fronts.most_nodes_visited if fronts else 0),
         error_bound=job.sums.error_bound,
         used_features=job.graph.used_features,
+        trees=trees,
+        fronts=fronts,
     )
 
 
-def _fitted(job: Job) -> tuple[Tables, Route]:
-    tables = Tables(job)
-    needed = sum(tables.flash.values())
-    # Without a budget, regions get only what keeps the whole under half of the paper's layout.
-    paper = len(job.forest.feature) * (12 if job.forest.votes else 16)
-    spare = job.allowance(needed, min(max(paper // 2 - needed, needed // 32), needed // 4))
-    limit = min(needed + spare + max(_LEEWAY, spare // 16), job.room or math.inf)
-    allowance = spare - Route.code_bytes(tables) - len(tables.roots) * tables.entry_bytes
-    while True:
-        route = Route(tables, allowance)
-        excess = sum(tables.flash.values()) + route.flash - limit
-        if excess <= 0 or allowance <= 0:
-            return tables, route
-        # A route reorders the trees' records, so the next try starts afresh.
-        tables, allowance = Tables(job), int(min(allowance - excess, allowance * 0.9))
+def emit(plan: PackedPlan) -> dict[str, str]:
+    job = plan.trees.job
+    files = {f"{job.name}-{part}": _render(part, plan.trees) for part in ("kernel.h", "trees.c")}
+    for function in job.functions:
+        fronts = plan.fronts if function == "predict" else None
+        text = _render("function.c", plan.trees, function=function, fronts=fronts)
+        files[f"{job.name}-{function}.c"] = text
+    return files
 
 
 def rough_flash(node_count: int, leaf_count: int) -> int:
@@ -54,9 +49,6 @@ def rough_flash(node_count: int, leaf_count: int) -> int:
     return 5 * node_count + 2 * leaf_count
 
 
-def _render(part: str, tables: Tables, **values: object) -> str:
-    def word_type(largest: int) -> str:
-        return f"uint{8 * word_bytes(largest)}_t"
-
-    shared = {"job": tables.job, "tables": tables, "word_type": word_type, "window": WINDOW}
+def _render(part: str, trees: Trees, **values: object) -> str:
+    shared = {"job": trees.job, "trees": trees, "rank_span": RANK_SPAN}
     return render(f"layouts/packed/templates/{part}.j2", **shared, **values)

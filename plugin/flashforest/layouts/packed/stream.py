@@ -12,7 +12,17 @@ import numpy as np
 _BYTE_STEP = 255
 
 
-class Node(NamedTuple):
+def bytes_for(bits: int) -> int:
+    return max(1, -(-bits // 8))
+
+
+def headed(value: int, size: int, leaf: bool) -> bytes:
+    """A record's first field: its top byte, whose high bit marks a leaf, then the rest."""
+    field = value.to_bytes(size, "little")
+    return bytes([field[-1] | leaf << 7]) + field[:-1]
+
+
+class NodeRecord(NamedTuple):
     test: bytes
     #: The child whose record comes next, and the child that the test jumps to.
     near: int
@@ -34,7 +44,10 @@ class Stream:
 
 
 def stream(
-    roots: Sequence[int], nodes: Sequence[Node], leaf_record: Callable[[int], bytes], always: bytes
+    roots: Sequence[int],
+    nodes: Sequence[NodeRecord],
+    leaf_record: Callable[[int], bytes],
+    always: bytes,
 ) -> Stream:
     """Lay out trees whose children are numbered before their parents. `always` always jumps."""
     writer = _Writer(nodes, leaf_record, always)
@@ -63,7 +76,7 @@ class _Writer:
     """Lists records last first, so that every jump's target is known when it is written."""
 
     def __init__(
-        self, nodes: Sequence[Node], leaf_record: Callable[[int], bytes], always: bytes
+        self, nodes: Sequence[NodeRecord], leaf_record: Callable[[int], bytes], always: bytes
     ) -> None:
         self.nodes, self.leaf_record, self.always = list(nodes), leaf_record, always
         self.node_bytes = len(always) + 1
@@ -129,7 +142,7 @@ class _Writer:
                     tasks.extend([(jump, near, 0), (next_, far, 0), (next_, near, 0)])
                     return
                 near, far = far, near
-                self.nodes[reference] = Node(swapped, near, far)
+                self.nodes[reference] = NodeRecord(swapped, near, far)
             tasks.extend([(next_, near, 0), (somewhere, far, self.size(near))])
 
         anew(root)

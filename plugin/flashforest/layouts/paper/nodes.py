@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntFlag
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +35,16 @@ class Flags(IntFlag):
     DOUBLE_SUM = 4
 
 
+class ListedNode(NamedTuple):
+    left: float
+    right: float
+    split: float
+    feature: int
+    left_is_leaf: int
+    right_is_leaf: int
+    nan_left: int
+
+
 @dataclass(frozen=True)
 class NodeArray:
     """Roots first, then each tree's other nodes. A child comes after its parent."""
@@ -47,6 +58,18 @@ class NodeArray:
     #: What the sum over the trees is divided by.
     divisor: float
     most_nodes_visited: int
+
+    def listed(self, leaves_are_values: bool) -> Iterator[ListedNode]:
+        """Each node with its fields taken apart, for printing."""
+        idx, columns = self.nodes["idx"], []
+        for side, flag in (("left", LEFT_IS_LEAF), ("right", RIGHT_IS_LEAF)):
+            children = self.nodes[side].astype(object)
+            if leaves_are_values:
+                children[idx & flag != 0] = self.nodes[side][idx & flag != 0].view("<f4").tolist()
+            columns.append(children)
+        columns.append(self.nodes["split"])
+        columns += [idx & bit for bit in (FEATURE_MASK, LEFT_IS_LEAF, RIGHT_IS_LEAF, NAN_GOES_LEFT)]
+        return map(ListedNode, *(column.tolist() for column in columns))
 
 
 def node_array(forest: Forest, input_type: InputType) -> NodeArray:

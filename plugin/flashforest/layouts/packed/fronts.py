@@ -1,0 +1,135 @@
+"""What `predict` runs first: fronts, whose leaves are answers or lists of entries to the trees.
+
+Enter at `with_fronts`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from flashforest.layouts.packed.nodes import NodeEncoder
+from flashforest.layouts.packed.stream import NodeRecord, Stream, bytes_for, headed, stream
+from flashforest.layouts.packed.trees import Trees
+from flashforest.rewrites.fixed_point import Decision
+from flashforest.rewrites.fronts.grow import Zoning
+from flashforest.rewrites.fronts.prune import (
+    GROUP_SIZE,
+    Prices,
+    Region,
+    edge_flow,
+    fronts,
+    leans_right,
+    nan_features,
+)
+from flashforest.rewrites.sample import sample
+
+# A region's known votes take a word for each class.
+_MOST_FOLDED_CLASSES = 16
+_SAMPLE_ROWS = 1000
+_MOST_SPLITS = 2000
+# Modelled on Cortex-M0+: a ranked node, and entering a tree and adding its leaf.
+_TEST_CYCLES, _CALL_CYCLES = 12, 16
+
+
+@dataclass(frozen=True, eq=False)
+class Fronts:
+    #: A leaf is a class's position, or else `answers` plus a place in `lists`.
+    stream: Stream
+    leaf_bytes: int
+    answers: int
+    #: For each region: the votes known there if `folds`, entries, 0, and any next front's start.
+    lists: tuple[int, ...]
+    folds: bool
+    #: Where each front starts, in bytes from the start of the lists, which the stream follows.
+    starts: tuple[int, ...]
+    #: A NaN in any of these must bypass the fronts.
+    nan_features: tuple[int, ...]
+    flash: int
+    #: Each test of a front, and a jump after each.
+    most_nodes_visited: int
+
+
+def code_bytes(trees: Trees) -> int:
+    nan_scan = 70 + 2 * min(len(trees.graph.nan_left_features), 2000)
+    return 110 + 16 * trees.nodes.size + nan_scan * trees.nodes.nan_varies
+
+
+def with_fronts(trees: Trees, allowance: int) -> tuple[Trees, Fronts | None]:
+    """Fronts of about `allowance` bytes, and the trees laid out for the rows that pass them."""
+    job, graph, entry_bytes = trees.job, trees.graph, trees.entry_bytes
+    sums = job.sums
+    # A list word must be able to hold the start of any front.
+    allowance = min(allowance, 256**entry_bytes * 3 // 4)
+    if allowance <= 0 or not len(graph):
+        return trees, None
+    hard = sums.decision is Decision.MAJORITY and sums.unit == 1
+    folds = hard and sums.count <= _MOST_FOLDED_CLASSES
+    prices = Prices(
+        test=_TEST_CYCLES, call=_CALL_CYCLES, test_bytes=trees.nodes.size + 2,
+        call_bytes=entry_bytes, region_bytes=2 + entry_bytes * (2 + folds * sums.count),
+        answer_bytes=2, folds=folds,
+    )  # fmt: skip
+    zoning = Zoning(graph, sums, sample(graph, job.request.rows, _SAMPLE_ROWS), decides=True)
+    # Grow half again as many splits as the allowance could hold, for pruning to choose among.
+    listed = min(len(graph.roots) if zoning.decides else GROUP_SIZE, 40)
+    splits = 3 * allowance // (listed * entry_bytes + 8) // 2
+    roots = fronts(zoning, prices, allowance, min(splits + 8, _MOST_SPLITS))
+    if trees.nodes.either_way:
+        trees = replace(trees, leans=leans_right(graph, edge_flow(zoning, roots)))
+    if not any(root.sides or root.zone.answer is not None for root in roots):
+        return trees, None
+    return trees, _Encoder(trees, roots, folds).fronts()
+
+
+class _Encoder:
+    def __init__(self, trees: Trees, roots: list[Region], folds: bool) -> None:
+        self.trees, self.roots, self.folds = trees, roots, folds
+        self.answers, self.chained = len(trees.job.forest.labels), len(roots) > 1
+        self.encoder = NodeEncoder(trees.graph, trees.nodes)
+        self.nodes: dict[NodeRecord, int] = {}
+        #: Each distinct list, with the number of the front that it belongs to, and its place.
+        self.lists: dict[tuple[int, tuple[int, ...]], int] = {}
+        self.list_words = 0
+
+    def fronts(self) -> Fronts:
+        trees = self.trees
+        references = [self._front(*numbered) for numbered in enumerate(self.roots)]
+        leaf_bytes = bytes_for((self.answers + self.list_words).bit_length() + 1)
+        records = stream(
+            references, list(self.nodes), lambda leaf: headed(leaf, leaf_bytes, leaf=True),
+            trees.nodes.always,
+        )  # fmt: skip
+        list_bytes = max(1, self.list_words) * trees.entry_bytes
+        starts = [list_bytes + records.place[reference] for reference in references]
+        following = [[start] * self.chained for start in (*starts[1:], 0)]
+        lists = [word for number, words in self.lists for word in (*words, *following[number])]
+        flash = code_bytes(trees) + len(records.data) + (self.list_words + 2) * trees.entry_bytes
+        return Fronts(
+            records, leaf_bytes, self.answers, tuple(lists or [0]), self.folds, tuple(starts),
+            tuple(nan_features(trees.graph, self.roots)), flash,
+            2 * sum(root.depth for root in self.roots),
+        )  # fmt: skip
+
+    def _front(self, number: int, root: Region) -> int:
+        made: dict[Region, int] = {}
+        for region in reversed(list(root)):
+            if not region.sides:
+                made[region] = ~self._leaf(number, region)
+                continue
+            left, right = (made[side] for side in region.sides)
+            # No NaN gets here unless it goes right, so either way may stand for the likelier side.
+            nan_left = region.split[0] in self.trees.graph.nan_left_features
+            test = (*region.split, nan_left and not region.leans_right)
+            node = self.encoder.record(test, left, right, region.leans_right)
+            made[region] = left if left == right else self.nodes.setdefault(node, len(self.nodes))
+        return made[root]
+
+    def _leaf(self, number: int, region: Region) -> int:
+        if region.zone.answer is not None:
+            return region.zone.answer
+        votes = self.trees.job.sums.leaves[region.known].sum(axis=0).tolist() if self.folds else []
+        words = (*votes, *(self.trees.stream.place[entry] for entry in region.entries), 0)
+        if (number, words) not in self.lists:
+            self.lists[number, words] = self.list_words
+            self.list_words += len(words) + self.chained
+        return self.answers + self.lists[number, words]

@@ -1,0 +1,153 @@
+"""The bytes of nodes, in fields as narrow as the model allows. Enter at `node_format`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+
+from flashforest.forest.input_type import InputType
+from flashforest.layouts.packed.stream import NodeRecord, bytes_for, headed
+from flashforest.rewrites.graph import Graph, Test
+
+#: The thresholds that one byte of rank can tell apart.
+RANK_SPAN = 255
+#: The NaNs of one sign. Shifting every key this far wraps them round to join the others.
+NAN_KEYS = 0x7FFFFF
+
+
+class Operand(Enum):
+    """What a node compares."""
+
+    FEATURE = "feature"  # the input as it is, which takes no RAM
+    RANK = "rank"  # a byte, after a search among the feature's thresholds
+    KEY = "key"  # a float as an unsigned integer
+
+
+@dataclass(frozen=True)
+class NodeFormat:
+    """The part of a node that says what to compare: a selector, and the least value that jumps.
+
+    A node either falls through to the next record or jumps. Ranks and keys are prepared for each
+    input both ascending and descending, so that either child can come next. With a feature, the
+    left child comes next, and where any NaN goes left the selector's lowest bit says whether this
+    test sends it there.
+    """
+
+    operand: Operand
+    input: InputType
+    nan_varies: bool
+    #: Each feature's first selector, and then the number of selectors.
+    first: tuple[int, ...]
+    #: What preparing reads, for each feature used: its number and, for ranks, counted thresholds.
+    table: tuple[int, ...]
+
+    @property
+    def ranked(self) -> bool:
+        return self.operand is Operand.RANK
+
+    @property
+    def prepared(self) -> bool:
+        return self.operand is not Operand.FEATURE
+
+    @property
+    def either_way(self) -> bool:
+        """Whether either child of a node may come next."""
+        return self.prepared and not self.nan_varies
+
+    @property
+    def selectors(self) -> int:
+        return self.first[-1]
+
+    @property
+    def selector_bytes(self) -> int:
+        return bytes_for((self.selectors - 1).bit_length() + 1)
+
+    @property
+    def least_bytes(self) -> int:
+        return 1 if self.ranked else self.input.dtype.itemsize
+
+    @property
+    def size(self) -> int:
+        return self.selector_bytes + self.least_bytes
+
+    @property
+    def bytewise(self) -> bool:
+        """Whether a test is one unsigned byte against another."""
+        return self.size == 2 and (self.ranked or self.input is InputType.UINT8)
+
+    @property
+    def ram_bytes(self) -> int:
+        return self.prepared * self.selectors * self.least_bytes
+
+    @property
+    def table_bytes(self) -> int:
+        return len(self.table) * self.input.dtype.itemsize
+
+    @property
+    def lowest(self) -> int:
+        """The lowest key, which a node stores as 0."""
+        return -(2**31) if self.input.is_float else int(np.iinfo(self.input.dtype).min)
+
+    @property
+    def always(self) -> bytes:
+        """A test that always jumps."""
+        return bytes(self.size)
+
+
+def node_format(graph: Graph, input_type: InputType, operand: Operand) -> NodeFormat:
+    nan_varies, used = bool(graph.nan_left_features), graph.used_features
+    table: tuple[int, ...] = ()
+    if operand is Operand.FEATURE:
+        selectors = [1 + nan_varies] * len(graph.keys)
+    elif operand is Operand.KEY:
+        selectors, table = [2 * bool(len(keys)) for keys in graph.keys], used
+    else:
+        selectors = [2 * -(-len(keys) // RANK_SPAN) for keys in graph.keys]
+        words = [word for at in used for word in (at, len(graph.keys[at]), *graph.keys[at])]
+        dtype = np.int32 if input_type.is_float else input_type.dtype
+        table = tuple(np.array(words, np.int64).astype(dtype).tolist())
+    first = tuple(np.cumsum([0, *selectors]).tolist())
+    return NodeFormat(operand, input_type, nan_varies, first, table)
+
+
+class NodeEncoder:
+    """Makes the records of a graph's tests. It keeps each test's bytes, since most recur."""
+
+    def __init__(self, graph: Graph, nodes: NodeFormat) -> None:
+        self._graph, self._nodes, self._either_way = graph, nodes, nodes.either_way
+        self._known: dict[Test, tuple[bytes, bytes | None]] = {}
+
+    def record(self, test: Test, left: int, right: int, leans_right: bool) -> NodeRecord:
+        """The node with its likelier child next, as far as that can be chosen."""
+        if test not in self._known:
+            self._known[test] = self._encoded(*test)
+        upward, downward = self._known[test]
+        if downward is None:
+            return NodeRecord(upward, left, right)
+        if not self._either_way:
+            # NaN is lowest in both orders, so its side must come next. Libraries send it the
+            # commoner way unless they have learnt otherwise.
+            return NodeRecord(upward, left, right) if test[2] else NodeRecord(downward, right, left)
+        if leans_right:
+            return NodeRecord(downward, right, left, upward)
+        return NodeRecord(upward, left, right, downward)
+
+    def _encoded(self, feature: int, rank: int, nan_left: bool) -> tuple[bytes, bytes | None]:
+        """The test that jumps to the right child and, if there is one, that to the left."""
+        nodes = self._nodes
+        selector_bytes, least_bytes = nodes.selector_bytes, nodes.least_bytes
+
+        def body(selector: int, least: int) -> bytes:
+            first = headed(selector, selector_bytes, leaf=False)
+            return first + least.to_bytes(least_bytes, "little")
+
+        span, last_left = divmod(rank, RANK_SPAN)
+        if not nodes.ranked:
+            span, last_left = 0, int(self._graph.keys[feature][rank]) - nodes.lowest
+        selector = nodes.first[feature] + 2 * span
+        if not nodes.prepared:
+            wrap = nodes.input.is_float * (NAN_KEYS if nan_left else -NAN_KEYS)
+            return body(selector + nan_left, last_left + 1 + wrap), None
+        return body(selector, last_left + 1), body(selector + 1, 256**least_bytes - 1 - last_left)
