@@ -3,6 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from flashforest.architectures.instruction import Decoder
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,11 @@ class Architecture:
     #: The numbers of two registers, as a debugger counts them.
     stack_pointer: int = 0
     link_register: int = 0
+
+    @property
+    def decoder(self) -> Decoder:
+        decode: Decoder = import_module(f"{__name__}.{self.name}").decode
+        return decode
 
 
 _THUMB1 = Architecture(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from flashforest.cycles.instruction import Instruction, Jump, Kind
+from flashforest.architectures.instruction import Instruction, Jump, Kind
 
 START = None
 ALLOWS_UNALIGNED = False

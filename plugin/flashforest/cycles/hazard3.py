@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from flashforest.cycles.instruction import Instruction, Kind
+from flashforest.architectures.instruction import Instruction, Kind
 
 ALLOWS_UNALIGNED = False
 

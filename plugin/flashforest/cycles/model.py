@@ -7,7 +7,7 @@ once, instruction by instruction, and looked up after that.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from types import ModuleType
 from typing import NamedTuple
@@ -15,17 +15,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from flashforest.architectures.instruction import Instruction, Kind, Read
+from flashforest.boards import Board
 from flashforest.cycles import cortex_m0plus, cortex_m4, cortex_m33, hazard3
-from flashforest.cycles.instruction import Instruction, Kind
-from flashforest.cycles.riscv import RiscvDecoder
-from flashforest.cycles.thumb import ThumbDecoder
 from flashforest.cycles.trace import ADDRESS_MASK, BLOCK, SIZE_MASK, SIZE_SHIFT
 
-CORES: dict[str, tuple[ModuleType, type[ThumbDecoder | RiscvDecoder]]] = {
-    "cortex-m0plus": (cortex_m0plus, ThumbDecoder),
-    "cortex-m4": (cortex_m4, ThumbDecoder),
-    "cortex-m33": (cortex_m33, ThumbDecoder),
-    "hazard3": (hazard3, RiscvDecoder),
+CORES: dict[str, ModuleType] = {
+    "cortex-m0plus": cortex_m0plus,
+    "cortex-m4": cortex_m4,
+    "cortex-m33": cortex_m33,
+    "hazard3": hazard3,
 }
 
 _CALLER = Instruction(0, 2, Kind.ALU)
@@ -55,10 +54,10 @@ class _Passage:
 class CycleModel:
     """The zero-wait cycles of one program on one core. `read` gives the program's bytes."""
 
-    def __init__(self, core: str, read: Callable[[int, int], bytes]) -> None:
-        self._core, decoder = CORES[core]
-        self._decoder = decoder()
-        self._read = read
+    def __init__(self, board: Board, read: Read) -> None:
+        self._core, self._decode, self._read = CORES[board.core], board.architecture.decoder, read
+        # A block may end inside an IT block, so the next one must know how much of it is left.
+        self._guarded_at: dict[int, int] = {}
         self._blocks: dict[int, list[Instruction]] = {0: [_CALLER]}
         self._states: list[Hashable] = [self._core.START]
         self._state_numbers = {self._core.START: 0}
@@ -68,8 +67,17 @@ class CycleModel:
     def block(self, event: int) -> list[Instruction]:
         """The instructions of a trace's block."""
         if event not in self._blocks:
-            address, size = event & ADDRESS_MASK, event >> SIZE_SHIFT & SIZE_MASK
-            self._blocks[event] = self._decoder.block(address, self._read(address, size))
+            address, instructions = event & ADDRESS_MASK, []
+            end, guarded = (
+                address + (event >> SIZE_SHIFT & SIZE_MASK),
+                self._guarded_at.get(address, 0),
+            )
+            while address < end:
+                instructions.append(now := self._decode(self._read, address, guarded > 0))
+                address, guarded = address + now.size, now.guards or max(0, guarded - 1)
+            if guarded:
+                self._guarded_at[address] = guarded
+            self._blocks[event] = instructions
         return self._blocks[event]
 
     def cost(self, events: NDArray[np.int64]) -> Cost:

@@ -94,7 +94,7 @@ def measure(
         nothing = np.zeros_like(calls.cycles)
         return Run(calls.answers, nothing, calls.cycles, nothing, {}, {}, calls.stack, {})
     call = _Call(elf, board, signature, rows)
-    model = CycleModel(board.core, call.machine.read)
+    model = CycleModel(board, call.machine.read)
     tracer = _Tracer(call.machine, model, limit // 10)
     costs = []
     waits = {timing.name: FlashWaits(timing, _flash(board)) for timing in board.flash_timings}

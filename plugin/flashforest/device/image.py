@@ -14,6 +14,7 @@ from flashforest.errors import FlashforestError
 
 #: What flash is spent on. "ram" is the copy in flash of what start-up code moves to RAM.
 KINDS = ("code", "tables", "ram", "library")
+_AVRS_OVER_128_KIB = (6, 106, 107)
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,13 @@ class Symbol:
 class Image:
     path: Path
     entry: int
-    #: The ELF header's, which tell the variant of the architecture.
-    flags: int
     #: Those that take flash.
     sections: tuple[Section, ...]
     #: By address, with the assembler's marks of code and data ($t, $x, $d).
     symbols: tuple[Symbol, ...]
     ram: int
+    #: What a call itself puts on the stack.
+    return_address_bytes: int
 
     def symbol(self, name: str) -> Symbol:
         return {symbol.name: symbol for symbol in self.symbols}[name]
@@ -120,9 +121,10 @@ def read_image(path: Path) -> Image:
             else:
                 kind = "code" if section["sh_flags"] & SH_FLAGS.SHF_EXECINSTR else "tables"
             sections.append(Section(section.name, address, load_address, section.data(), kind))
-        return Image(
-            path, elf["e_entry"] & ~1, elf["e_flags"], tuple(sections), tuple(symbols), ram
-        )
+        pushed = 0
+        if elf["e_machine"] == "EM_AVR":
+            pushed = 3 if elf["e_flags"] & 0x7F in _AVRS_OVER_128_KIB else 2
+        return Image(path, elf["e_entry"] & ~1, tuple(sections), tuple(symbols), ram, pushed)
 
 
 def _symbols(table: SymbolTableSection, section_names: list[str]) -> list[Symbol]:

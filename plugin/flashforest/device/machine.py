@@ -10,7 +10,7 @@ from elftools.elf.constants import E_FLAGS, P_FLAGS
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
-from flashforest.device import bit_manipulation
+from flashforest.architectures import bit_manipulation
 from flashforest.errors import FlashforestError, import_extra
 
 _PAGE = 0x1000

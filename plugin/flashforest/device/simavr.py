@@ -69,7 +69,7 @@ def call_rows(
     image: Image, signature: Signature, rows: NDArray[Any], seconds: float, gcc: str = "avr-gcc"
 ) -> Calls:
     """Run for at most `seconds` in all. `gcc` compiles the driver."""
-    chip = _LONG_RETURN if image.flags & 0x7F == 6 else _SHORT_RETURN
+    chip = _LONG_RETURN if image.return_address_bytes == 3 else _SHORT_RETURN
     flash = _flash(image, _driver(gcc, chip.name))
     entry = image.symbol(signature.symbol).address // 2
     struct.pack_into("<2H", flash, _JUMP, 0x940C | entry >> 16, entry & 0xFFFF)

@@ -1,7 +1,8 @@
-"""What the cores' timing rules need to know about an instruction."""
+"""A decoded instruction: what the timing rules and the bounds on stack and cycles need to know."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -33,6 +34,15 @@ class Jump(Enum):
     TABLE = auto()  # TBB, TBH
 
 
+class Flow(Enum):
+    """What a jump does to the calls in progress."""
+
+    JUMP = auto()
+    CALL = auto()
+    SAVE = auto()  # a call that returns with its frame still on the stack
+    RETURN = auto()
+
+
 class Instruction(NamedTuple):
     address: int
     size: int
@@ -44,7 +54,17 @@ class Instruction(NamedTuple):
     #: The base register that a load or store steps on.
     stepped: int = 0
     jump: Jump | None = None
+    flow: Flow | None = None
+    #: Where it goes, unless that is in a register or in memory.
+    target: int | None = None
     conditional: bool = False
+    #: How many of the next instructions it makes conditional.
+    guards: int = 0
+    #: Bytes put on the stack, or if negative taken off. They are a multiple of any `counted_by`.
+    pushed: int = 0
+    counted_by: int = 0
+    #: What it adds to its operand, or to nothing, to give its result.
+    constant: int | None = None
     #: The registers that a load or store moves.
     moved: int = 0
     #: LDM, STM, PUSH, POP, LDRD and their kin, which every core wants word-aligned.
@@ -61,3 +81,20 @@ class Instruction(NamedTuple):
     def straddles_words(self) -> bool:
         """Whether fetching it takes two bus cycles."""
         return self.size == 4 and self.address % 4 != 0
+
+
+#: Gives a program's bytes, from an address and a size.
+Read = Callable[[int, int], bytes]
+#: Gives the instruction at an address. The flag says that another has made it conditional.
+Decoder = Callable[[Read, int, bool], Instruction]
+
+
+def signed(value: int, bits: int = 32) -> int:
+    """The low `bits` of the value, read as two's complement."""
+    sign = 1 << bits - 1
+    return ((value & 2 * sign - 1) ^ sign) - sign
+
+
+def gather(word: int, *fields: tuple[int, int, int]) -> int:
+    """A number scattered over an instruction: each field is (its bit, its width, where it goes)."""
+    return sum((word >> start & (1 << width) - 1) << place for start, width, place in fields)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from flashforest.device.effects import signed
+from flashforest.architectures.instruction import signed
 
 WORD = 0xFFFFFFFF
 _REGISTER_OPCODE, _IMMEDIATE_OPCODE = 0x33, 0x13

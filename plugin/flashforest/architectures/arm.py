@@ -1,4 +1,4 @@
-"""Decodes Thumb instructions for the timing rules. Enter at `ThumbDecoder.block`."""
+"""Decodes Thumb instructions, from the text that Capstone gives. Enter at `decode`."""
 
 from __future__ import annotations
 
@@ -6,15 +6,20 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from flashforest.cycles.instruction import Instruction, Jump, Kind
-from flashforest.errors import FlashforestError, import_extra
+import capstone
 
+from flashforest.architectures.instruction import Flow, Instruction, Jump, Kind, Read, signed
+from flashforest.errors import FlashforestError
+
+_CAPSTONE = capstone.Cs(
+    capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS | capstone.CS_MODE_V8
+)
 _REGISTER = re.compile(r"\b([rsd]\d+|sb|sl|fp|ip|sp|lr|pc)\b")
 _ALIASES = {"sb": 9, "sl": 10, "fp": 11, "ip": 12, "sp": 13, "lr": 14, "pc": 15}
 _SP, _PC = 1 << 13, 1 << 15
 _CONDITIONAL_BRANCH = re.compile("b(eq|ne|hs|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)")
 _SHIFT = re.compile(r"\b(lsl|lsr|asr|ror) #(\w+)|\brrx")
-_CONSTANT = re.compile(r"#(-?\w+)$")
+_CONSTANT = re.compile(r"#(-?(?:0x)?[\da-f]+)(\]!)?$")
 _COMPARISONS = {"cmp", "cmn", "tst", "teq"}
 _ARITHMETIC = {"add", "adc", "sub", "sbc", "rsb", "and", "orr", "orn", "eor", "bic", "mvn"}
 _SHIFTS = {"lsl", "lsr", "asr", "ror"}
@@ -30,47 +35,33 @@ _KINDS = (
 )
 
 
-class ThumbDecoder:
-    """Decodes the blocks of one program, in the order in which they first run."""
-
-    def __init__(self) -> None:
-        capstone = import_extra("capstone", "report", "The cycle model")
-        self._capstone = capstone.Cs(
-            capstone.CS_ARCH_ARM,
-            capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS | capstone.CS_MODE_V8,
+def decode(read: Read, address: int, conditional: bool) -> Instruction:
+    code = read(address, 2)
+    now = _decode(read(address, 4) if code[1] >= 0xE8 else code, conditional)
+    if now.target is not None:
+        return now._replace(address=address, target=address + now.target)
+    if now.size == 2 and now.pc_relative:
+        literal = read((address + 4 & ~3) + 4 * code[0], 4)
+        return now._replace(
+            address=address, constant=int.from_bytes(literal, "little", signed=True)
         )
-        self._decode = lru_cache(maxsize=None)(self._decode_alone)
-        # A block may end inside an IT block, so the next one must know how much of it is left.
-        self._left_in_if_then: dict[int, int] = {}
+    return now._replace(address=address)
 
-    def block(self, address: int, code: bytes) -> list[Instruction]:
-        """The instructions of a straight run of code."""
-        instructions = []
-        left = self._left_in_if_then.get(address, 0)
-        while code:
-            size = 4 if code[1] >= 0xE8 else 2
-            mask = code[0] & 0xF
-            if code[1] == 0xBF and mask:
-                instruction = Instruction(address, 2, Kind.IF_THEN)
-                left = 5 - (mask & -mask).bit_length()
-            else:
-                instruction = self._decode(code[:size], left > 0)._replace(address=address)
-                left = max(0, left - 1)
-            instructions.append(instruction)
-            address, code = address + size, code[size:]
-        if left:
-            self._left_in_if_then[address] = left
-        return instructions
 
-    def _decode_alone(self, code: bytes, conditional: bool) -> Instruction:
-        for _, size, mnemonic, text in self._capstone.disasm_lite(code, 0, 1):
-            name = mnemonic.partition(".")[0]
-            fields = _jump(name, text) or _transfer(name, text) or _computation(name, text)
-            if conditional and size == 2 and name not in _COMPARISONS:
-                fields["sets_flags"] = False
-            fields.setdefault("conditional", conditional)
-            return Instruction(0, size, **fields)
-        raise FlashforestError(f"the cycle model does not know the Thumb instruction {code.hex()}")
+@lru_cache(maxsize=1 << 16)
+def _decode(code: bytes, conditional: bool) -> Instruction:
+    """As if at address 0."""
+    mask = code[0] & 0xF
+    if code[1] == 0xBF and mask:  # Capstone would remember it, and apply it to unrelated code.
+        return Instruction(0, 2, Kind.IF_THEN, guards=5 - (mask & -mask).bit_length())
+    for _, size, mnemonic, text in _CAPSTONE.disasm_lite(code, 0, 1):
+        name = mnemonic.partition(".")[0]
+        fields = _jump(name, text) or _transfer(name, text) or _computation(name, text)
+        if conditional and size == 2 and name not in _COMPARISONS:
+            fields["sets_flags"] = False
+        fields.setdefault("conditional", conditional)
+        return Instruction(0, size, **fields)
+    raise FlashforestError(f"the Thumb instruction {code.hex()} is not known")
 
 
 def _registers(text: str) -> list[int]:
@@ -90,16 +81,28 @@ def _mask(text: str) -> int:
     return sum(set(_registers(text)))
 
 
+def _constant(text: str) -> int | None:
+    found = _CONSTANT.search(text)
+    return signed(int(found[1], 0)) if found else None
+
+
 def _jump(name: str, text: str) -> dict[str, Any] | None:
-    fields: dict[str, Any] = {"kind": Kind.BRANCH, "operands": _mask(text)}
+    flow = Flow.CALL if name in ("bl", "blx") else Flow.JUMP
+    fields: dict[str, Any] = {"kind": Kind.BRANCH, "operands": _mask(text), "flow": flow}
+    direct = fields | {"target": _constant(text)}
     if name in ("b", "bl"):
-        return fields | {"jump": Jump.BRANCH if name == "b" else Jump.CALL}
+        return direct | {"jump": Jump.BRANCH if name == "b" else Jump.CALL}
     if _CONDITIONAL_BRANCH.fullmatch(name):
-        return fields | {"jump": Jump.BRANCH, "conditional": True}
+        return direct | {"jump": Jump.BRANCH, "conditional": True}
     if name in ("cbz", "cbnz"):
-        return fields | {"jump": Jump.ON_ZERO, "conditional": True}
+        return direct | {"jump": Jump.ON_ZERO, "conditional": True}
+    if (name, text) in (("bx", "lr"), ("mov", "pc, lr")) or name == "udf":
+        return fields | {
+            "jump": Jump.RETURN if name == "bx" else Jump.REGISTER,
+            "flow": Flow.RETURN,
+        }
     if name in ("bx", "blx") or (name in ("mov", "add") and text.startswith("pc")):
-        return fields | {"jump": Jump.RETURN if (name, text) == ("bx", "lr") else Jump.REGISTER}
+        return fields | {"jump": Jump.REGISTER}
     if name in ("tbb", "tbh"):
         return fields | {"kind": Kind.LOAD, "jump": Jump.TABLE, "moved": 1}
     return None
@@ -114,12 +117,19 @@ def _transfer(name: str, text: str) -> dict[str, Any] | None:
     pushes_or_pops = plain in ("push", "pop")
     moved, addressing = _registers(data), _registers(place)
     loads = plain.startswith(("ld", "pop"))
+    stepped = addressing[0] if "!" in place or "]," in place else 0
+    pushed = 0
+    if pushes_or_pops or stepped == _SP:
+        pushed = (-4 if loads else 4) * len(moved) if listed else -(_constant(place) or 0)
+    jumps = loads and _PC in moved
     return {
         "kind": Kind.LOAD if loads else Kind.STORE,
         "operands": _SP if pushes_or_pops else _mask(place),
         "result": moved[-1] if loads else 0,
-        "stepped": addressing[0] if "!" in place or "]," in place else 0,
-        "jump": Jump.LOADED if loads and _PC in moved else None,
+        "stepped": stepped,
+        "jump": Jump.LOADED if jumps else None,
+        "flow": (Flow.RETURN if pushed else Flow.JUMP) if jumps else None,
+        "pushed": pushed,
         "moved": len(moved),
         "multiple": listed or len(moved) > 1,
         "pushes_or_pops": pushes_or_pops,
@@ -138,7 +148,7 @@ def _computation(name: str, text: str) -> dict[str, Any]:
     updates = name in ("movt", "bfi", "bfc") or (
         "," not in others and stem in (_ARITHMETIC | _SHIFTS) - {"mvn"}
     )
-    return {
+    fields = {
         "kind": kind,
         "operands": _mask(text if compares or updates else others),
         "result": 0 if compares else _mask(first),
@@ -147,14 +157,27 @@ def _computation(name: str, text: str) -> dict[str, Any]:
         or (stem != name and stem in _ARITHMETIC | _SHIFTS | {"mov", "mul", "rrx"}),
         "shifted": stem in _ARITHMETIC | _COMPARISONS and _is_shifted(text),
     }
+    if name == "movs" and not fields["operands"]:
+        fields["constant"] = _constant(text)  # A shift may follow, which understates a release.
+    return fields | _frame(name, others) if fields["result"] == _SP else fields
+
+
+def _frame(name: str, sources: str) -> dict[str, Any]:
+    """Of a computation into SP. One from a frame pointer gives stack back, and may be ignored."""
+    sign, registers = 1 if name.startswith("sub") else -1, _mask(sources) & ~_SP
+    if not registers:
+        return {"pushed": sign * (_constant(sources) or 0)}
+    from_frame_pointer = "#" in sources or (name == "mov" and registers > 0xF)
+    counted_by = _SP if name == "mov" else registers
+    return {} if from_frame_pointer else {"pushed": sign, "counted_by": counted_by}
 
 
 def _is_shifted(text: str) -> bool:
     if shift := _SHIFT.search(text):
         return shift[1] != "lsl" or int(shift[2], 0) > 3
-    constant = _CONSTANT.search(text)
-    if not constant or "sp" in text:
+    constant = _constant(text)
+    if constant is None or "sp" in text:
         return False
-    value = int(constant[1], 0) & 0xFFFFFFFF
+    value = constant & 0xFFFFFFFF
     byte = value & 0xFF or value >> 8 & 0xFF
     return value not in (byte, byte * 0x01010101, byte * 0x00010001, byte * 0x01000100)
