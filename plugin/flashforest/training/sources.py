@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 from flashforest import limits
 from flashforest.data.csv_table import CHUNK_SIZE, Table
 from flashforest.data.numbers import is_missing, is_number
+from flashforest.data.paths import expanded
 from flashforest.errors import FlashforestError
 from flashforest.forest import Task
 
@@ -50,31 +50,13 @@ def open_files(
     patterns: Sequence[str], target: str, ignored: Sequence[str], task: Task | None
 ) -> CsvFiles | NpyFiles:
     """The files named, in that order. A folder or a pattern stands for its files, sorted."""
-    paths = [path for pattern in patterns for path in _expanded(pattern)]
+    paths = [path for pattern in patterns for path in expanded(pattern, (".csv", ".npy"))]
     kinds = {path.suffix.lower() == ".npy" for path in paths}
     if len(kinds) > 1:
         raise FlashforestError("give either CSV files or .npy files, not both")
     if kinds == {True}:
         return NpyFiles(paths, target, ignored)
     return CsvFiles(paths, target, ignored, task)
-
-
-def _expanded(pattern: str) -> list[Path]:
-    path = Path(pattern)
-    if path.is_dir():
-        paths = [file for file in path.iterdir() if file.suffix.lower() in (".csv", ".npy")]
-    else:
-        # The Windows shell leaves patterns to the program.
-        paths = [path] if path.exists() else list(map(Path, glob.glob(pattern)))  # noqa: PTH207
-    if not paths:
-        lack = "the folder has no .csv or .npy files" if path.is_dir() else "there is no such file"
-        raise FlashforestError(f"{pattern}: {lack}")
-    for file in paths:
-        if not file.is_file():
-            raise FlashforestError(f"{file}: this is not a plain file, and training reads it twice")
-        if file.suffix.lower() in (".npz", ".gz", ".zip", ".xlsx", ".parquet"):
-            raise FlashforestError(f"{file}: training reads CSV and .npy; save the data as one")
-    return sorted(paths)
 
 
 def _features_among(path: Path, columns: Sequence[str], others: Sequence[str]) -> list[str]:
