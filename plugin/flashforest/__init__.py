@@ -8,16 +8,27 @@ from typing import TYPE_CHECKING, Any
 from flashforest.errors import FlashforestError
 
 if TYPE_CHECKING:
+    from flashforest.building.in_python import build, flash_size
     from flashforest.forest import Forest
     from flashforest.readers import load
     from flashforest.training.estimators import RafioClassifier, RafioRegressor
 
 __version__ = "0.1.0"
-__all__ = ["FlashforestError", "Forest", "RafioClassifier", "RafioRegressor", "load"]
+__all__ = [
+    "FlashforestError",
+    "Forest",
+    "RafioClassifier",
+    "RafioRegressor",
+    "build",
+    "flash_size",
+    "load",
+]
 
 # Imported on first use, so that `--help` and an unchanged build never pay for numpy.
 _HOMES = {
     "Forest": "forest",
+    "build": "building.in_python",
+    "flash_size": "building.in_python",
     "load": "readers",
     "RafioClassifier": "training.estimators",
     "RafioRegressor": "training.estimators",

@@ -160,6 +160,9 @@ def test_the_fingerprint_follows_the_model_and_not_the_build(project):
     project.classifier()
     first = fingerprint()
     assert fingerprint("layout: paper", board="samd21") == first
-    others = [fingerprint(s) for s in ("features: [ay, ax, az]", "input: int8", "tolerance: 0.1")]
+    others = [
+        fingerprint(s)
+        for s in ("features: [ay, ax, az]", "input: int8\n    scale: 1", "tolerance: 0.1")
+    ]
     project.classifier(seed=1)
     assert len({first, *others, fingerprint()}) == 5

@@ -206,3 +206,14 @@ def test_the_inputs_are_listed_for_a_build_system(project):
     aged(Path("deps"))
     project.build("--list-inputs", "deps/inputs.txt")
     assert not touched(Path("deps"))
+
+
+@pytest.mark.parametrize("listing", ["forest.yml", "model.joblib", "link", "out/door.h"])
+def test_the_list_of_inputs_replaces_no_input(project, listing):
+    project.classifier()
+    project.manifest()
+    project.build()
+    Path("link").symlink_to("model.joblib")
+    before = Path(listing).read_bytes()
+    assert "left as it is" in project.refusal("--list-inputs", listing)
+    assert Path(listing).read_bytes() == before

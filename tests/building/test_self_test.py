@@ -34,7 +34,9 @@ SUBJECTS = {
 
 
 @pytest.mark.parametrize("subject", SUBJECTS)
-@pytest.mark.parametrize("settings", [(), ("input: int32", "tolerance: 0.05")], ids=str)
+@pytest.mark.parametrize(
+    "settings", [(), ("input: int32", "scale: 0.01", "tolerance: 0.05")], ids=str
+)
 def test_it_passes_on_a_right_build(project, subject, settings):
     estimator, y = SUBJECTS[subject]
     project.save(estimator.set_params(random_state=0).fit(X, y))

@@ -1,5 +1,6 @@
 """The manual's examples run as printed, and its tables agree with the code."""
 
+import dataclasses
 import json
 import re
 import shutil
@@ -16,6 +17,7 @@ from flashforest.building.generation import RUNTIME
 from flashforest.data import csv_table as tables
 from flashforest.data import numbers as cells
 from flashforest.emit.c_names import c_word
+from flashforest.forest.reading import Reading
 from flashforest.support.sizes import format_size
 from flashforest.support.yaml_document import SCHEMAS
 from support import cli
@@ -73,6 +75,9 @@ def test_the_r_export_is_read(project):
     assert flashforest.load("iris.csv").predict([[2.45], [3]]).tolist() == ["setosa", "versicolor"]
 
 
+READING_KEYS = {field.name for field in dataclasses.fields(Reading)}
+
+
 def test_every_key_is_listed():
     manifest, board = (
         json.loads((SCHEMAS / f"{name}.schema.json").read_bytes())["properties"]
@@ -81,8 +86,9 @@ def test_every_key_is_listed():
     model = manifest["models"]["additionalProperties"]["properties"]
     for name, keys in (("manifest.md", model), ("boards.md", board)):
         listed = {row[0].strip("`"): " ".join(row) for row in rows(name, "Key")}
-        assert listed.keys() == keys.keys()
-        for key, schema in keys.items():
+        stated = {key for key in READING_KEYS & keys.keys() if f"`{key}`" in page(name)}
+        assert listed.keys() == keys.keys() - stated
+        for key, schema in ((key, keys[key]) for key in listed):
             assert all(f"`{choice}`" in listed[key] for choice in schema.get("enum", ())), key
 
 
@@ -119,6 +125,7 @@ def test_the_c_names_are_the_headers(project):
     X = project.X
     models = [ExtraTreesClassifier(2).fit(X, X.ax > 0), IsolationForest(n_estimators=2).fit(X)]
     models += [ExtraTreesRegressor(2).fit(X, y) for y in (X.ax, X)]
+    models.append(ExtraTreesClassifier(2).fit(X, X > 0))
     declared = set()
     for model in models:
         project.save(model)
@@ -127,7 +134,9 @@ def test_the_c_names_are_the_headers(project):
         declared |= set(re.findall(r"^(\w.*\));", (project.out / "NAME.h").read_text(), re.M))
     assert declared == {row[1].strip("`") for row in rows("c-api.md", "Model")}
     header = (ROOT / "plugin/flashforest/building/templates/header.h.j2").read_text()
-    header = re.sub(r"{{ (name|NAME) }}", "NAME", header)
+    header = (
+        re.sub(r"{{ (name|NAME) }}", "NAME", header) + " NAME_FEATURE_ NAME_LEVEL_ NAME_OUTPUT_"
+    )
     constants = set(re.findall(r"\bNAME_[A-Z][A-Z_]*", header))
     assert constants == set(re.findall("NAME_[A-Z][A-Z_]*", page("c-api.md"))) - {
         f"NAME_FEATURE_{c_word('Air temp (°C)')}"

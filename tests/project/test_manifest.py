@@ -158,7 +158,7 @@ def test_data_is_matched_by_name(project):
     ("cell", "shown"), [("128", "128"), ("-129", "-129"), ("1.5", "1.5"), ("", "a missing value")]
 )
 def test_data_must_fit_an_integer_input(project, cell, shown):
-    project.classifier()
+    project.classifier(X=(project.X * 20).round())
     project.manifest("data: rows.csv", "input: int8")
     Path("rows.csv").write_text(f"ax,ay,az\n-128,127,0\n1,{cell},3\n")
     assert project.refusal().startswith(

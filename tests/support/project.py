@@ -35,9 +35,9 @@ class Project:
         model = RandomForestRegressor(trees, max_leaf_nodes=leaves, random_state=0)
         return self.save(model.fit(X, y), file)
 
-    def manifest(self, *settings, name="door", more=""):
+    def manifest(self, *settings, name="door", more="", source="model.joblib"):
         lines = "".join(f"    {line}\n" for line in settings)
-        text = f"version: 1\nmodels:\n  {name}:\n    source: model.joblib\n{lines}{more}"
+        text = f"version: 1\nmodels:\n  {name}:\n    source: {source}\n{lines}{more}"
         Path("forest.yml").write_bytes(text.encode())
 
     def build(self, *options):

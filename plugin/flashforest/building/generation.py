@@ -12,14 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flashforest import __version__, layouts
+from flashforest.building.header import header_files
 from flashforest.building.output_folder import BANNER, update_folder
 from flashforest.building.self_test import self_test_source
-from flashforest.emit.c_names import distinct_words
-from flashforest.emit.templating import render
 from flashforest.errors import FlashforestError
-from flashforest.forest import Task
 from flashforest.layouts.contract import Generated, Request
-from flashforest.layouts.functions import functions_of
 
 if TYPE_CHECKING:
     from flashforest.project.models import Model
@@ -75,30 +72,8 @@ def model_files(
     request: Request, layout: str, generated: Generated, source: str = ""
 ) -> dict[str, str]:
     """The layout's files, with the header, the helpers and the runtime that complete them."""
-    forest, name = request.forest, request.name
-    labels = [str(label) for label in forest.labels]
-    words = distinct_words([label.removesuffix(".0") for label in labels])
-    classes = list(zip(words, forest.class_values, labels, strict=True))
-    levels = distinct_words([f"{feature}_{level}" for feature, level, _ in forest.categories])
-    files = dict(generated.files)
-    files[f"{name}.h"] = render(
-        "building/templates/header.h.j2",
-        request=request,
-        layout=layout,
-        generated=generated,
-        source=source,
-        functions={function.kind: function for function in functions_of(request)},
-        fingerprint=fingerprint(request),
-        features=list(zip(distinct_words(forest.feature_names), forest.feature_names, strict=True)),
-        used=set(generated.used_features),
-        classes=classes,
-        levels=list(zip(levels, forest.categories, strict=True)),
-    )
-    if forest.task is not Task.REGRESSION:
-        files[f"{name}-classes.c"] = render(
-            "building/templates/classes.c.j2", request=request, classes=classes
-        )
-    files[f"{name}-self-test.c"] = self_test_source(request)
+    files = generated.files | header_files(request, layout, generated, source, fingerprint(request))
+    files[f"{request.name}-self-test.c"] = self_test_source(request)
     unread = list(files.values())
     while unread:
         for header in _INCLUDE.findall(unread.pop()):
@@ -114,6 +89,7 @@ def fingerprint(request: Request) -> int:
     settings = (forest.task.value, forest.link.value, forest.feature_names, request.input.value)
     numbers = (forest.divisor, forest.cutoff, request.tolerance, *forest.class_weights)
     labels = [*map(str, forest.labels), *(f"{a}={b}={c}" for a, b, c in forest.categories)]
+    labels += map(str, forest.output_labels)
     digest = hashlib.sha256(ascii((settings, labels, [float(n) for n in numbers])).encode())
     for whole in (forest.roots, forest.feature, forest.left, forest.right, forest.nan_left):
         digest.update(whole.astype("<i4").tobytes())

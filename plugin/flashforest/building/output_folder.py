@@ -36,6 +36,11 @@ def read_record(folder: Path) -> dict[str, Any]:
         return {"files": {}}
 
 
+def generated_paths(folder: Path) -> list[Path]:
+    """The files in the folder that `update_folder` wrote."""
+    return [folder / name for name in (RECORD, *read_record(folder)["files"])]
+
+
 def update_folder(folder: Path, files: dict[str, str], stamp: object = None) -> None:
     """Make `files` the folder's generated content, leaving alone what is right or not ours."""
     content = {name: text.encode() for name, text in files.items()}

@@ -2,53 +2,72 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections import defaultdict
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flashforest.emit.templating import render
-from flashforest.exactness.judge import BOOSTED_ERROR, VOTE_ERROR, value_error
+from flashforest.exactness.judge import predictions, probability_error, value_error
 from flashforest.exactness.probes import probe_rows
 from flashforest.forest import Forest, Link, Task
 from flashforest.layouts.contract import Request
+from flashforest.layouts.functions import class_type, functions_of
 
 _MOST_VECTORS = 48
 _FEWEST_VECTORS = 4
-_TABLE_BYTES = 4096
+#: For a 32-bit board, and for an 8-bit one.
+_TABLE_BYTES, _SMALL_TABLE_BYTES = 4096, 1024
+
+
+class _Vector(NamedTuple):
+    input: list[str]
+    low: list[str]
+    high: list[str]
+    #: One of each for each output of a classifier.
+    classes: list[int]
+    near_tie: list[int]
 
 
 def self_test_source(request: Request) -> str:
     """The C file. Each answer is a range that every right build falls in."""
-    forest, rows = request.forest, _rows(request)
+    rows = _rows(request)
+    outputs = [_answers(each, rows, request.tolerance) for each in request.forest.output_forests()]
+    low, high, classes, near_tie = (np.hstack(part) for part in zip(*outputs, strict=True))
+    inputs = _bits(rows) if request.input.is_float else _literals(rows)
+    answers = _bits(low), _bits(high), classes.tolist(), near_tie.astype(int).tolist()
+    return render(
+        "building/templates/self_test.c.j2",
+        request=request,
+        functions=defaultdict(lambda: None, {each.kind: each for each in functions_of(request)}),
+        class_type=class_type(request),
+        vectors=list(map(_Vector, inputs, *answers)),
+    )
+
+
+def _answers(forest: Forest, rows: NDArray[Any], tolerance: float) -> tuple[NDArray[Any], ...]:
+    """The fields of `_Vector` after its input, for one output."""
     if forest.task is Task.CLASSIFICATION:
         values = forest.predict_proba(rows)
-        exact = VOTE_ERROR if forest.votes else BOOSTED_ERROR
-        error = np.full(values.shape, max(exact, request.tolerance))
+        error = np.full(values.shape, probability_error(forest, tolerance))
     else:
         answer = forest.predict if forest.task is Task.REGRESSION else forest.score_samples
         values = np.reshape(answer(rows), (len(rows), -1))
-        error = value_error(forest, rows, values, request.tolerance)
+        error = value_error(forest, rows, values, tolerance)
     low, high = _bound(values, error, -1), _bound(values, error, 1)
-
-    classes: list[int | None] = [None] * len(rows)
-    if forest.labels:
-        value_of = dict(zip(forest.labels, forest.class_values, strict=True))
-        labels = forest.predict(rows).tolist()
-        for row in np.flatnonzero(_class_is_certain(forest, low, high)):
-            classes[row] = value_of[labels[row]]
-    inputs = _bits(rows) if request.input.is_float else _literals(rows)
-    vectors = list(zip(inputs, _bits(low), _bits(high), classes, strict=True))
-    return render(
-        "building/templates/self_test.c.j2", request=request, vectors=vectors, width=values.shape[1]
-    )
+    if not forest.labels:
+        return low, high, low[:, :0], low[:, :0]
+    certain = _class_is_certain(forest, low, high)
+    return low, high, (predictions(forest, rows) * certain)[:, None], ~certain[:, None]
 
 
 def _rows(request: Request) -> NDArray[Any]:
     """Edges of the type and of thresholds, and some typical rows, in a few kilobytes."""
     forest = request.forest
     vector_bytes = 4 * len(forest.feature_names) + 8 * forest.score_count + 8
-    count = min(max(_TABLE_BYTES // vector_bytes, _FEWEST_VECTORS), _MOST_VECTORS)
+    room = _TABLE_BYTES if request.board.int_bits >= 32 else _SMALL_TABLE_BYTES
+    count = min(max(room // vector_bytes, _FEWEST_VECTORS), _MOST_VECTORS)
     typical = [] if request.rows is None else [_spread(request.rows, count // 4)]
     probes = probe_rows(forest, request.input, count=4 * _MOST_VECTORS)
     return np.concatenate([*typical, _spread(probes, count - sum(map(len, typical)))])

@@ -6,7 +6,7 @@ import argparse
 import os
 from pathlib import Path
 
-from flashforest.building.output_folder import update_folder
+from flashforest.building.output_folder import generated_paths, update_folder
 from flashforest.building.stamp import Stamp, current_stamp, input_digests, own_files, stamp_key
 from flashforest.commands.options import (
     BOARD_OPTIONS,
@@ -14,7 +14,7 @@ from flashforest.commands.options import (
     add_manifest_argument,
     chosen_board,
 )
-from flashforest.support.files import atomic_write
+from flashforest.support.files import atomic_write, refuse_to_replace
 from flashforest.support.gc_tuning import collecting_rarely
 
 
@@ -43,7 +43,9 @@ def run(options: argparse.Namespace) -> int:
     home = options.manifest.parent
     stamp = current_stamp(options.out, key, home) or _generate(options, key)
     if options.list_inputs:
-        _list_inputs(options.list_inputs, [*(home / path for path in stamp.inputs), *files])
+        inputs = [*(home / path for path in stamp.inputs), *files]
+        refuse_to_replace(options.list_inputs, [*inputs, *generated_paths(options.out)])
+        _list_inputs(options.list_inputs, inputs)
     for line in stamp.lines:
         print(line)
     return 0

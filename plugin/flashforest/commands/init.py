@@ -10,6 +10,8 @@ from pathlib import Path
 from flashforest.commands.options import DEFAULT_MANIFEST
 from flashforest.emit.c_names import c_word, model_name_fault
 from flashforest.errors import FlashforestError
+from flashforest.forest.reading import KeyNeeded
+from flashforest.support.wording import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,16 +34,22 @@ def run(options: argparse.Namespace) -> int:
 
     manifest: Path = options.manifest
     name = _name_for(options.model) if options.name is None else _checked(options.name)
-    forest = load(options.model)
+    try:
+        forest, doubt = load(options.model), None
+    except KeyNeeded as error:
+        forest, doubt = None, error
+    naming = forest.naming if forest else "model"
     settings: dict[str, object] = {"source": _path_from(manifest, options.model)}
-    if forest.naming == "unordered":
+    if forest and naming == "unordered":
         settings["features"] = list(forest.feature_names)
     style = None if "features" in settings else False
     entry = yaml.safe_dump(
         {name: settings}, sort_keys=False, allow_unicode=True, default_flow_style=style, width=96
     )
     entry = "".join(f"  {line}\n" for line in entry.rstrip("\n").split("\n"))
-    text = render("commands/templates/forest.yml.j2", entry=entry, forest=forest)
+    if doubt:
+        entry += "".join(f"    # {doubt.key}: {printable(each, 400)}\n" for each in doubt.choices)
+    text = render("commands/templates/forest.yml.j2", entry=entry, forest=forest, naming=naming)
     try:
         with manifest.open("xb") as file:
             file.write(text.encode())
@@ -51,8 +59,12 @@ def run(options: argparse.Namespace) -> int:
             f"put these lines under its 'models:'\n{entry.rstrip()}"
         ) from None
     print(f"Wrote {manifest}. Include {name}.h and call {name}_predict().")
-    if forest.naming == "unordered":
+    if naming == "unordered":
         print("This file records no order for its features: check the one in `features`.")
+    if doubt:
+        print(f"It will not build until you choose one `{doubt.key}` line in it. {doubt}")
+    elif forest and forest.fine_features:
+        print("Some features are finer than float32: set `input: int32`, and `scale` for decimals.")
     return 0
 
 

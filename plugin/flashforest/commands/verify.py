@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -56,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from flashforest.boards import board_names
-    from flashforest.device.renode import find_renode
+    from flashforest.device.trial import find_emulator
     from flashforest.project.models import load_models
     from flashforest.verifying.run import verify_models
 
@@ -71,26 +70,29 @@ def run(options: argparse.Namespace) -> int:
         raise FlashforestError(f"{options.keep}: is not empty; name a new folder for --keep")
     models = load_models(options.manifest, board)
     compiler = chosen_compiler(options, board)
-    if board.toolchain:
-        find_renode()
+    emulator = find_emulator(board)
     with tempfile.TemporaryDirectory(prefix="flashforest-") as scratch:
         work = options.keep or Path(scratch)
         checked = verify_models(
             models, compiler, work, options.probes, options.time_limit, options.generated
         )
 
-    place = "in Renode" if board.toolchain else "on this computer"
+    place = f"in {emulator}" if emulator else "on this computer"
     for each in checked:
-        model, word = each.model, "passed" if each.passed else "FAILED"
+        model = each.model
         code = f"the code in {options.generated}" if options.generated else model.layout
-        heading = f"{word} ({code}, {board.name} {place}, {compiler.description})"
+        heading = f"{each.outcome} ({code}, {board.name} {place}, {compiler.description})"
         print(f"{model.request.name}: {heading}")
         for label, text in _lines(each, options.probes):
             print(f"  {label:<14}{text}")
-    failed = [each.model.request.name for each in checked if not each.passed]
-    if failed:
-        print(f"flashforest: verification failed for {', '.join(failed)}", file=sys.stderr)
-    return 1 if failed else 0
+    faults = [
+        f"verification {verb} for {', '.join(names)}"
+        for outcome, verb in (("FAILED", "failed"), ("INCOMPLETE", "is incomplete"))
+        if (names := [each.model.request.name for each in checked if each.outcome == outcome])
+    ]
+    if faults:
+        raise FlashforestError("; ".join(faults))
+    return 0
 
 
 def _lines(checked: Verification, probes: int) -> Iterator[tuple[str, str]]:
@@ -100,6 +102,8 @@ def _lines(checked: Verification, probes: int) -> Iterator[tuple[str, str]]:
     if verdict is None:
         yield "error", result.failure
         return
+    for number, shortfall in enumerate(checked.shortfalls):
+        yield "" if number else "not checked", shortfall
     yield "oracle", checked.oracle
     if refused := int(verdict.refused.sum()):
         yield "", f"it refuses {refused:,} rows; they are held to flashforest's defined behaviour"
@@ -108,16 +112,41 @@ def _lines(checked: Verification, probes: int) -> Iterator[tuple[str, str]]:
     nodes, probed = len(forest.feature), probed_nodes(forest, input_type, probes)
     aim = f"all {nodes:,} nodes" if probed == nodes else f"{probed:,} of {nodes:,} nodes"
     yield "rows", f"{count:,}: {data_rows:,} from data and {count - data_rows:,} probes, at {aim}"
-    yield "mismatches", f"{len(verdict.mismatches):,} in {' and '.join(verdict.wrong)}"
+    yield "mismatches", f"{len(verdict.mismatches):,} in {_joined(list(verdict.wrong))}"
     for row in verdict.mismatches[:_SHOWN_MISMATCHES]:
         name = f"data row {row + 1}" if row < data_rows else "a probe"
         yield "", f"{name}, {verdict.describe(row)}"
+    yield from _data_lines(checked)
     if image := checked.image:
         over = "the data rows" if data_rows else "the probes, as there is no data"
-        yield "instructions", f"{result.mean_instructions:,.1f} per prediction, counted over {over}"
+        if (instructions := result.mean_instructions) is not None:
+            yield "instructions", f"{instructions:,.1f} per prediction, counted over {over}"
+        else:
+            yield "cycles", f"{result.mean_cycles:,.1f} per prediction, modelled over {over}"
         yield "flash", f"{image.flash:,} bytes for predict and all that it links"
         for number, section in enumerate(sorted(image.sections, key=lambda s: -len(s.data))):
             memory = "RAM, copied from flash" if section.kind == "ram" else "flash"
             where = f"{section.name} at {section.address:#010x} ({memory})"
             yield "" if number else "placement", f"{len(section.data):,} bytes in {where}"
         yield "stack", f"{result.stack:,} bytes seen, {checked.stack_bound:,} at most"
+
+
+def _data_lines(checked: Verification) -> Iterator[tuple[str, str]]:
+    if (differs := checked.unexpected) is not None:
+        yield "expected", f"{differs.sum():,} of {len(differs):,} recorded predictions differ"
+        if between := checked.data_rows - len(differs):
+            yield (
+                "",
+                f"{between:,} more lie between two counts, and checked only the reading",
+            )
+    if checked.grade is None:
+        return
+    for score in checked.grade.scores:
+        for number, line in enumerate(score.lines()):
+            yield "" if number else "score", line
+    if (changed := checked.grade.changed_by_tolerance) is not None:
+        yield "tolerance", f"it changed {changed:,} of {checked.data_rows:,} answers on the data"
+
+
+def _joined(names: list[str]) -> str:
+    return " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

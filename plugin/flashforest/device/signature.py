@@ -30,7 +30,7 @@ class Signature:
             return cls(function, None if outputs else np.dtype(dtype), np.dtype(dtype), outputs)
         types = {"int": f"int{board.int_bits}", "int32_t": "int32", "float": "float32"}
         returns = None if function.returns == "void" else np.dtype(types[function.returns])
-        writes = np.dtype(types["float"])
+        writes = np.dtype(types[function.writes])
         return cls(function.symbol, returns, writes, function.outputs)
 
     @property

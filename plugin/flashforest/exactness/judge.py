@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -22,10 +24,12 @@ _LEAST_FLOAT = float(np.finfo(np.float32).smallest_subnormal)
 class Answers:
     """What the C functions give for each row; None for one that was not called."""
 
-    #: Class values, or regression values with a column for each output.
+    #: Class values or regression values, with a column for each output if there are several.
     predict: NDArray[Any] | None = None
     predict_proba: NDArray[Any] | None = None
     score: NDArray[Any] | None = None
+    #: Rows of a class value and its confidence.
+    classify: NDArray[Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -70,36 +74,94 @@ def judge(
         oracle = forest
     accepted = oracle.accepts(rows) if hasattr(oracle, "accepts") else np.ones(len(rows), bool)
 
-    def reference(method: str) -> NDArray[Any]:
-        parts = []
-        for source, chosen in ((oracle, accepted), (forest, ~accepted)):
-            if chosen.any():
-                values = np.asarray(getattr(source, method)(rows[chosen]))
-                is_label = method == "predict" and forest.labels
-                parts.append(_class_values(forest, values) if is_label else values)
-        return np.concatenate(parts)[np.argsort(np.argsort(~accepted, kind="stable"))]
+    outputs = forest.output_forests()
 
-    expected = Answers(
-        predict=reference("predict"),
-        predict_proba=reference("predict_proba") if forest.task is Task.CLASSIFICATION else None,
-        score=reference("score_samples") if forest.task is Task.ANOMALY else None,
-    )
-    wrong = {}
+    def reference(method: str) -> list[NDArray[Any]]:
+        """For each output, the oracle's answers, or the forest's where the oracle refuses."""
+        parts = [
+            _by_output(outputs, method, getattr(source, method)(rows[chosen]))
+            for source, chosen in ((oracle, accepted), (forest, ~accepted))
+            if chosen.any()
+        ]
+        order = np.argsort(np.argsort(~accepted, kind="stable"))
+        return [np.concatenate(pieces)[order] for pieces in zip(*parts, strict=True)]
+
+    classes = reference("predict")
+    if forest.task is Task.CLASSIFICATION:
+        shares = reference("predict_proba")
+        expected = [Answers(*each) for each in zip(classes, shares, strict=True)]
+    else:
+        score = reference("score_samples")[0] if forest.task is Task.ANOMALY else None
+        expected = [Answers(classes[0], score=score)]
+    wrong: dict[str, NDArray[np.bool_]] = {}
+    for output, given, right in zip(outputs, _parted(got, outputs), expected, strict=True):
+        for function, mask in _wrong_answers(output, rows, given, right, tolerance):
+            wrong[function] = wrong.get(function, False) | mask
+    assert wrong, "there are no answers to judge"
+    whole = expected[0]
+    if forest.output_labels:
+        whole = Answers(np.column_stack(classes), np.hstack(shares))
+    elif got.classify is not None:
+        whole = replace(whole, classify=np.c_[classes[0], _share(forest, classes[0], shares[0])])
+    return Verdict(rows, got, whole, wrong, ~accepted)
+
+
+def predictions(forest: Forest, rows: NDArray[Any]) -> NDArray[Any]:
+    """What `predict` should give in C: a class value, or a row of values, for each row."""
+    answers = _by_output(forest.output_forests(), "predict", forest.predict(rows))
+    return answers[0] if forest.labels else np.column_stack(answers)
+
+
+def probability_error(forest: Forest, tolerance: float) -> float:
+    """The error allowed in each probability."""
+    return max(tolerance, VOTE_ERROR if forest.votes else BOOSTED_ERROR)
+
+
+def _by_output(outputs: Sequence[Forest], method: str, answers: Any) -> list[NDArray[Any]]:
+    """A library's answers as an array for each output, with labels as class values."""
+    if method != "predict" or not outputs[0].labels:
+        return list(map(np.asarray, answers if len(outputs) > 1 else [answers]))
+    columns = np.reshape(answers, (len(answers), -1)).T.tolist()
+    values = [dict(zip(each.labels, each.class_values, strict=True)) for each in outputs]
+    return [
+        np.array([value_of[label] for label in column], np.int64)
+        for value_of, column in zip(values, columns, strict=True)
+    ]
+
+
+def _parted(got: Answers, outputs: Sequence[Forest]) -> Iterator[Answers]:
+    if len(outputs) == 1:
+        yield got
+        return
+    spans = pairwise(accumulate((len(output.labels) for output in outputs), initial=0))
+    for number, (first, end) in enumerate(spans):
+        yield Answers(
+            None if got.predict is None else got.predict[:, number],
+            None if got.predict_proba is None else got.predict_proba[:, first:end],
+        )
+
+
+def _wrong_answers(
+    forest: Forest, rows: NDArray[Any], got: Answers, expected: Answers, tolerance: float
+) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    allowed = probability_error(forest, tolerance)
     if got.predict is not None:
-        wrong["predict"] = _wrong_predictions(forest, rows, got.predict, expected, tolerance)
+        yield "predict", _wrong_predictions(forest, rows, got.predict, expected, tolerance)
+    if got.classify is not None:
+        classes, confidence = got.classify.T
+        wrong = _wrong_predictions(forest, rows, classes, expected, tolerance)
+        share = _share(forest, classes, expected.predict_proba)
+        yield "classify", wrong | _beyond(confidence, share, allowed)
     if got.predict_proba is not None:
-        allowed = max(tolerance, VOTE_ERROR if forest.votes else BOOSTED_ERROR)
-        wrong["predict_proba"] = _beyond(got.predict_proba, expected.predict_proba, allowed)
+        yield "predict_proba", _beyond(got.predict_proba, expected.predict_proba, allowed)
     if got.score is not None:
         error = value_error(forest, rows, expected.score, tolerance)
-        wrong["score"] = _beyond(got.score, expected.score, error)
-    assert wrong, "there are no answers to judge"
-    return Verdict(rows, got, expected, wrong, ~accepted)
+        yield "score", _beyond(got.score, expected.score, error)
 
 
-def _class_values(forest: Forest, labels: NDArray[Any]) -> NDArray[np.int64]:
-    value_of = dict(zip(forest.labels, forest.class_values, strict=True))
-    return np.array([value_of[label] for label in labels.ravel().tolist()], np.int64)
+def _share(forest: Forest, classes: NDArray[Any], shares: Any) -> NDArray[np.float64]:
+    """Each row's probability of its class value."""
+    return np.asarray((shares * (classes[:, None] == forest.class_values)).sum(axis=1))
 
 
 def _wrong_predictions(

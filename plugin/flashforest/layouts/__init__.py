@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import fields
+from functools import partial
 from importlib import import_module
 from types import ModuleType
 
+from flashforest.layouts import outputs
 from flashforest.layouts.contract import Generated, Plan, Request
 
 #: Each is a module here with `plan(request)` and `emit(plan) -> files`. The first is the default.
@@ -14,6 +16,8 @@ LAYOUTS = ("packed", "code", "paper")
 
 def plan(layout: str, request: Request) -> Plan:
     """Every choice and size, with no text."""
+    if request.forest.output_labels:
+        return outputs.generate(partial(generate, layout), request)
     module = _module(layout)
     planned: Plan = (module.plan if hasattr(module, "emit") else module.generate)(request)
     return planned

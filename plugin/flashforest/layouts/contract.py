@@ -45,7 +45,7 @@ class Request:
     calls: tuple[str, ...] = ("predict",)
     #: Whether the firmware can replace the model by a blob.
     updatable: bool = False
-    #: With a window, what one count of each channel is. Without, `forest` has it folded in.
+    #: What one count of each channel of a window is; or of each feature, which `forest` allows for.
     scales: tuple[float, ...] = ()
     passes: Passes = field(default_factory=Passes)
 

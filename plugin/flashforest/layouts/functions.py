@@ -21,8 +21,9 @@ class Function:
     reads: str
     #: The C type of its result, or void.
     returns: str
-    #: How many floats it writes through its second parameter; 0 if it has none.
+    #: How many values it writes through its second parameter, if it has one, and their C type.
     outputs: int = 0
+    writes: str = "float"
 
     @property
     def symbol(self) -> str:
@@ -31,13 +32,14 @@ class Function:
     @property
     def signature(self) -> str:
         name = "confidence" if self.kind == "classify" else "out"
-        writes = f", float *{name}" if self.outputs else ""
+        writes = f", {self.writes} *{name}" if self.outputs else ""
         return f"{self.returns} {self.symbol}({self.reads}{writes})"
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """Of what it returns, or else of what it writes."""
-        return np.dtype(np.int32 if self.returns.startswith("int") else np.float32)
+        c_type = self.writes if self.returns == "void" else self.returns
+        return np.dtype(np.float32 if c_type == "float" else np.int32)
 
 
 def functions_of(request: Request) -> list[Function]:
@@ -45,9 +47,12 @@ def functions_of(request: Request) -> list[Function]:
     forest = request.forest
     reads = f"const {request.input.c_type} *{'samples' if request.window else 'features'}"
 
-    def function(kind: str, returns: str, outputs: int = 0) -> Function:
-        return Function(kind, request.name, reads, returns, outputs)
+    def function(kind: str, returns: str, outputs: int = 0, writes: str = "float") -> Function:
+        return Function(kind, request.name, reads, returns, outputs, writes)
 
+    if labels := forest.output_labels:
+        predict = function("predict", "void", len(labels), class_type(request))
+        return [predict, function("predict_proba", "void", sum(map(len, labels)))]
     if forest.task is Task.REGRESSION:
         if forest.score_count > 1:
             return [function("predict", "void", forest.score_count)]
@@ -60,5 +65,6 @@ def functions_of(request: Request) -> list[Function]:
 
 def class_type(request: Request) -> str:
     """The C type of a class: `int`, unless a label is too large for the board's."""
-    largest = max(map(abs, request.forest.class_values))
+    values = (value for each in request.forest.output_forests() for value in each.class_values)
+    largest = max(map(abs, values), default=0)
     return "int" if largest < 2 ** (request.board.int_bits - 1) else "int32_t"

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from flashforest import limits
 from flashforest.emit.c_names import model_name_fault
 from flashforest.errors import FlashforestError
 from flashforest.forest.input_type import InputType
+from flashforest.forest.reading import Reading
 from flashforest.layouts import LAYOUTS
 from flashforest.layouts.contract import Placement
 from flashforest.support.sizes import format_size
@@ -18,6 +20,9 @@ from flashforest.support.yaml_document import Document
 
 VERSION = 1
 
+#: Keys that mean nothing without another.
+_NEEDS = {"target": "data", "expected": "data", "min_score": "target", "data_units": "scale"}
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -25,14 +30,25 @@ class Entry:
 
     name: str
     source: Path
+    reading: Reading
     features: tuple[str, ...] | None
     input: InputType
+    #: One for all, or one for each name.
+    scale: float | dict[str, float] | None
     layout: str
     placement: Placement
     data: Path | None
+    data_units: str | None
+    #: Columns of `data`, one for each output; empty where not given.
+    target: tuple[str, ...]
+    expected: tuple[str, ...]
+    min_score: float | None
+    updatable: bool
+    calls: tuple[str, ...] | None
     tolerance: float
     flash_budget: int | None
     stack_budget: int | None
+    cycle_budget: int | None
     document: Document
 
     def error(self, cause: str, *keys: str | int) -> FlashforestError:
@@ -57,17 +73,26 @@ def read_manifest(path: str | os.PathLike[str]) -> Manifest:
     path = Path(path)
     if not path.is_file():
         raise FlashforestError(f"{path}: no such manifest; `flashforest init MODEL` writes one")
-    document = Document(path, "manifest")
-    _check_version(document)
-    _check_count(document)
-    document.check()
-    _check_names(document)
-    entries = tuple(_entry(document, name) for name in document.values["models"])
+    entries = _entries(Document(path, "manifest"))
     for entry in entries:
         _check_file(entry, "source", entry.source)
         if entry.data:
             _check_file(entry, "data", entry.data)
     return Manifest(path, entries)
+
+
+def entry_from(name: str, settings: dict[str, Any]) -> Entry:
+    """A model's settings as a program gives them. Paths are from the working folder."""
+    values = {"version": VERSION, "models": {name: settings}}
+    return _entries(Document.of_values(values, "manifest"))[0]
+
+
+def _entries(document: Document) -> tuple[Entry, ...]:
+    _check_version(document)
+    _check_count(document)
+    document.check()
+    _check_names(document)
+    return tuple(_entry(document, name) for name in document.values["models"])
 
 
 def _check_version(document: Document) -> None:
@@ -109,19 +134,40 @@ def _entry(document: Document, name: str) -> Entry:
         if feature in seen:
             raise document.error((*keys, "features", index), f"{feature!r} is listed twice")
         seen.add(feature)
+    for key, needed in _NEEDS.items():
+        if key in values and needed not in values:
+            raise document.error((*keys, key), f"this needs the key '{needed}' too")
+    input_type = InputType(values.get("input", "float32"))
+    if "scale" in values and input_type.is_float:
+        raise document.error(
+            (*keys, "scale"), "this says what one count is, so it needs an input such as int16"
+        )
     return Entry(
         name=name,
         source=_path(values["source"]),
+        reading=Reading(**{key.name: values.get(key.name) for key in fields(Reading)}),
         features=tuple(values["features"]) if "features" in values else None,
-        input=InputType(values.get("input", "float32")),
+        input=input_type,
+        scale=values.get("scale"),
         layout=values.get("layout", LAYOUTS[0]),
         placement=_placement(document, name),
         data=_path(values["data"]) if "data" in values else None,
+        data_units=values.get("data_units"),
+        target=_columns(values.get("target", [])),
+        expected=_columns(values.get("expected", [])),
+        min_score=values.get("min_score"),
+        updatable=values.get("updatable", False),
+        calls=tuple(values["calls"]) if "calls" in values else None,
         tolerance=float(values.get("tolerance", 0)),
         flash_budget=document.size(*keys, "budget", "flash"),
         stack_budget=document.size(*keys, "budget", "stack"),
+        cycle_budget=values.get("budget", {}).get("cycles"),
         document=document,
     )
+
+
+def _columns(names: str | list[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def _placement(document: Document, name: str) -> Placement:

@@ -5,12 +5,23 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from flashforest.boards import Board
 from flashforest.forest import Forest
+from flashforest.forest.reading import ReadingError
+from flashforest.forest.resolution import fractional_features, with_scale
 from flashforest.layouts.contract import Request
+from flashforest.layouts.functions import functions_of
 from flashforest.project.manifest import Entry, Manifest, read_manifest
+from flashforest.readers import load
 from flashforest.support.wording import listing, suggestion
+
+if TYPE_CHECKING:
+    from flashforest.project.data_file import Data
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +36,12 @@ class Model:
     #: `rows[:, source_order]` puts rows for the C function into the original's order.
     source_order: tuple[int, ...]
     entry: Entry
+    data: Data | None
+
+    def library_rows(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """The forest's rows as the training library takes them."""
+        scales = self.request.scales
+        return (rows * np.array(scales) if scales else rows)[:, self.source_order]
 
 
 def load_models(manifest_path: str | os.PathLike[str], board: Board) -> list[Model]:
@@ -34,36 +51,88 @@ def load_models(manifest_path: str | os.PathLike[str], board: Board) -> list[Mod
 
 def models_of(manifest: Manifest, board: Board) -> list[Model]:
     """`load_models` for a manifest that is already read."""
-    return [_model(entry, manifest.path.parent, board) for entry in manifest.entries]
+    return [model_of(entry, board, manifest.path.parent) for entry in manifest.entries]
 
 
-def _model(entry: Entry, folder: Path, board: Board) -> Model:
-    from flashforest.readers import load
-
+def model_of(entry: Entry, board: Board, folder: Path, given: object = None) -> Model:
+    """The model of one entry, from its `source` unless a program has `given` it."""
     source = folder / entry.source
-    original = load(source)
+    try:
+        original = load(source if given is None else given, entry.reading)
+    except ReadingError as error:
+        raise entry.error(str(error), error.key) from None
     forest = _with_features(original, entry)
     place = {name: index for index, name in enumerate(forest.feature_names)}
     renamed = entry.features is None or original.naming == "position"
     order = range(len(place)) if renamed else [place[name] for name in original.feature_names]
-    rows = None
+    scales = _scales(forest, entry)
+    _check_resolution(forest, entry)
+    if scales is not None:
+        forest = with_scale(forest, scales)
+    data = None
     if entry.data:
-        from flashforest.project.counts import as_input
-        from flashforest.project.typical_rows import read_features
+        from flashforest.project.data_file import read_data
 
-        rows = as_input(read_features(folder / entry.data, forest), entry.input)
+        data = read_data(folder / entry.data, entry, forest, scales)
     request = Request(
         entry.name,
         forest,
         board,
         entry.input,
         entry.placement,
-        rows,
+        data.rows if data else None,
         entry.tolerance,
         entry.flash_budget,
         entry.stack_budget,
+        calls=entry.calls or ("predict",),
+        updatable=entry.updatable,
+        scales=() if scales is None else tuple(scales.tolist()),
     )
-    return Model(request, entry.layout, source, original, tuple(order), entry)
+    _check_calls(request, entry)
+    return Model(request, entry.layout, source, original, tuple(order), entry, data)
+
+
+def _scales(forest: Forest, entry: Entry) -> NDArray[np.float64] | None:
+    """One for each feature. A level's code is no measurement, so it is never scaled."""
+    if entry.scale is None:
+        return None
+    coded = {feature for feature, _, _ in forest.categories}
+    names = [name for name in forest.feature_names if name not in coded]
+    given = entry.scale if isinstance(entry.scale, dict) else dict.fromkeys(names, entry.scale)
+    for name in sorted(given.keys() - names)[:1]:
+        fault = "is a category, which has no scale" if name in coded else "is not a feature"
+        raise entry.error(f"{name!r} {fault}; {suggestion(name, names)}", "scale", name)
+    if missing := [name for name in names if name not in given]:
+        raise entry.error(
+            f"it lacks {listing(missing)}; give 1 for a feature that needs no scale", "scale"
+        )
+    return np.array([given.get(name, 1) for name in forest.feature_names], np.float64)
+
+
+def _check_resolution(forest: Forest, entry: Entry) -> None:
+    """Refuse an input type that cannot tell apart the values that the model does."""
+    if entry.input.is_float and forest.fine_features:
+        names = listing([forest.feature_names[feature] for feature in forest.fine_features])
+        raise entry.error(
+            f"the values of {names} are finer than float32, so answers would differ from the "
+            "library's; use input: int32, with a `scale` such as 1e-7 for any decimals, or "
+            "subtract an offset and train again. fitted_on: float32 accepts the rounding",
+            "input",
+        )
+    if not entry.input.is_float and entry.scale is None and (coarse := fractional_features(forest)):
+        raise entry.error(
+            f"{entry.source.name} was trained on fractions in {listing(coarse)}, which "
+            f"{entry.input.value} cannot hold; say what one count is with `scale`, such as "
+            "scale: 0.001, or use input: float32",
+            "input",
+        )
+
+
+def _check_calls(request: Request, entry: Entry) -> None:
+    kinds = [function.kind for function in functions_of(request)]
+    for index, kind in enumerate(request.calls):
+        if kind not in kinds:
+            raise entry.error(f"this model has no {kind}; it has {listing(kinds)}", "calls", index)
 
 
 def _with_features(forest: Forest, entry: Entry) -> Forest:

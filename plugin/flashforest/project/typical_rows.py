@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +51,8 @@ def read_features(path: Path, forest: Forest, others: Sequence[str] = ()) -> Col
 
 
 def read_answers(table: Table, forest: Forest, names: Sequence[str]) -> NDArray[Any]:
-    """For each row, the place of its label in `forest.labels`, or a row of values."""
-    count = 1 if forest.labels else forest.score_count
+    """For each row, the place of its label; or a row of such places or of values, one an output."""
+    count = 1 if forest.labels else len(forest.output_labels) or forest.score_count
     if len(names) != count:
         raise FlashforestError(
             f"{table.path}: the model gives {count} answer{'s' * (count > 1)} for a row, "
@@ -59,6 +60,10 @@ def read_answers(table: Table, forest: Forest, names: Sequence[str]) -> NDArray[
         )
     if forest.labels:
         return _label_places(table, forest.labels, names[0])
+    if forest.output_labels:
+        return np.column_stack(
+            list(map(partial(_label_places, table), forest.output_labels, names))
+        )
     rows = table.read(names)
     for row, column in np.argwhere(~np.isfinite(rows.numbers))[:1]:
         raise table.error(int(rows.lines[row]), names[column], "the answer is missing or infinite")

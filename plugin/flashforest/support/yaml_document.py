@@ -38,20 +38,28 @@ _TYPE_NAMES = {
 class Document:
     """The values in a YAML file. `check` holds them to the schema."""
 
-    def __init__(self, path: Path, schema: str) -> None:
+    def __init__(self, path: Path, schema: str, content: bytes | None = None) -> None:
         self.path = path
         self._schema: Schema = json.loads((SCHEMAS / f"{schema}.schema.json").read_bytes())
         self._lines: dict[Keys, int] = {}
         self._visits = 0
-        root = self._compose()
+        root = self._compose(content)
+        self._is_file = content is None
         self.values: Any = self._value(root, self._schema, ()) if root else None
+
+    @classmethod
+    def of_values(cls, values: object, schema: str) -> Document:
+        """Values from a program, which are read as a file's would be."""
+        text = json.dumps(values, default=_plain, ensure_ascii=False)
+        return cls(Path("settings"), schema, text.encode())
 
     def where(self, keys: Keys) -> str:
         """The start of a message about a value, such as `forest.yml:7: models.door.input`."""
         known = (keys[:length] for length in range(len(keys), 0, -1))
         line = next((self._lines[place] for place in known if place in self._lines), 1)
         dotted = "".join(f"[{key}]" if isinstance(key, int) else f".{_key(key)}" for key in keys)
-        return f"{self.path}:{line}: {dotted.removeprefix('.')}".removesuffix(": ")
+        place = f"{self.path}:{line}: " if self._is_file else ""
+        return f"{place}{dotted.removeprefix('.')}".removesuffix(": ")
 
     def error(self, keys: Keys, cause: str) -> FlashforestError:
         """An error about the value at `keys`."""
@@ -101,9 +109,10 @@ class Document:
         expected = schema.get("title") or " or ".join(_TYPE_NAMES[t] for t in _types(schema))
         return self.error(keys, f"found {_shown(value)}; expected {expected}")
 
-    def _compose(self) -> yaml.Node | None:
-        with self.path.open("rb") as file:
-            content = file.read(limits.MAX_YAML_BYTES + 1)
+    def _compose(self, content: bytes | None) -> yaml.Node | None:
+        if content is None:
+            with self.path.open("rb") as file:
+                content = file.read(limits.MAX_YAML_BYTES + 1)
         if len(content) > limits.MAX_YAML_BYTES:
             raise FlashforestError(
                 f"{self.path}: larger than the limit of {format_size(limits.MAX_YAML_BYTES)} for a "
@@ -199,6 +208,11 @@ class Document:
 
 
 _Loader = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
+
+
+def _plain(value: Any) -> object:
+    """An array or a path, as JSON can hold it."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _types(schema: Schema) -> list[str]:

@@ -20,8 +20,9 @@ from flashforest.device.trial import Result, Trial, execute, prepare
 from flashforest.errors import FlashforestError
 from flashforest.exactness.judge import Verdict, judge
 from flashforest.exactness.probes import probe_rows
+from flashforest.project.grades import Grade, grade
 from flashforest.project.models import Model
-from flashforest.verifying.oracles import Oracle, open_oracle
+from flashforest.verifying.oracles import Absence, Oracle, open_oracle
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,29 @@ class Verification:
     image: Image | None = None
     stack_bound: int | None = None
 
+    #: Of the data rows that were held to the user's recorded predictions, those that differ.
+    unexpected: NDArray[np.bool_] | None = None
+    grade: Grade | None = None
+    #: Each way in which less was checked than was asked.
+    shortfalls: tuple[str, ...] = ()
+
     @property
-    def passed(self) -> bool:
-        return self.verdict is not None and not len(self.verdict.mismatches)
+    def outcome(self) -> str:
+        """passed, FAILED, or INCOMPLETE where nothing was wrong in what could be checked."""
+        unexpected = self.unexpected is not None and self.unexpected.any()
+        if self.verdict is None or len(self.verdict.mismatches) or unexpected:
+            return "FAILED"
+        return "INCOMPLETE" if self.shortfalls else "passed"
+
+
+class _Asked:
+    """An oracle that takes rows as the generated forest does."""
+
+    def __init__(self, oracle: Oracle, model: Model) -> None:
+        self._oracle, self._model = oracle, model
+
+    def __getattr__(self, method: str) -> Any:
+        return lambda rows: getattr(self._oracle, method)(self._model.library_rows(rows))
 
 
 def verify_models(
@@ -60,7 +81,7 @@ def verify_models(
     ]
     # A training library takes about as long to import as Renode does to start.
     with ThreadPoolExecutor(1) as pool:
-        oracles = pool.map(lambda model: open_oracle(model.source, model.original), models)
+        oracles = pool.map(lambda m: open_oracle(m.source, m.original, m.entry.reading), models)
         results = execute(compiler.board, trials, seconds)
         return list(map(_judged, models, inputs, trials, results, oracles))
 
@@ -103,11 +124,20 @@ def _judged(
 ) -> Verification:
     request = model.request
     checked = Verification(model, _data_rows(model), result, oracle.description)
+    if oracle.absence is Absence.CANNOT_LOAD:
+        shortfall = f"the reading of the file, because {oracle.absence.value}"
+        checked = replace(checked, shortfalls=(shortfall,))
     if result.answers is None:
         return checked
-    in_source_order = rows[:, model.source_order]
-    verdict = judge(model.original, in_source_order, result.answers, oracle, request.tolerance)
-    checked = replace(checked, verdict=replace(verdict, rows=rows))
+    verdict = judge(request.forest, rows, result.answers, _Asked(oracle, model), request.tolerance)
+    checked = replace(checked, verdict=verdict)
+    if data := model.data:
+        assert result.answers.predict is not None
+        got = result.answers.predict[: len(data.rows)]
+        checked = replace(checked, grade=grade(model, got))
+        if recorded := data.recorded:
+            differs = recorded.differing(request.forest, data.rows, got, request.tolerance)
+            checked = replace(checked, unexpected=differs[recorded.reachable])
     if trial.bare is None:
         return checked
     bound = stack_bound(trial.bare, trial.calls[0].symbol, request.board.instruction_set)

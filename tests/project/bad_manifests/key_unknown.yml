@@ -3,4 +3,4 @@ models:
   door:
     source: model.joblib
     zzz: 1
-# forest.yml:5: models.door.zzz: unknown key; expected one of source, features, input, layout, placement, data, tolerance, budget
+# forest.yml:5: models.door.zzz: unknown key; expected one of source, features, input, scale, layout, placement, data, data_units, target, expected, min_score, updatable, calls, tolerance and 11 more

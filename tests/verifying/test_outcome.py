@@ -1,0 +1,64 @@
+"""What `verify` says of recorded predictions, of the score, and of what it could not check."""
+
+import re
+
+import numpy as np
+import pytest
+from sklearn.metrics import accuracy_score, r2_score
+
+from flashforest.verifying import oracles
+from support import cli
+from verifying.projects import blocks, numbers
+
+
+def verify(*options):
+    result = cli.run("verify", "--board", "generic", "--probes", 200, *options)
+    return result, blocks(result.out)["door"]
+
+
+def test_the_score_is_the_librarys_and_recorded_predictions_are_counted(project):
+    model = project.classifier(("idle", "shake", "wave"))
+    truth = np.where(project.X.ax > 0, "wave", "idle")
+    project.X.assign(truth=truth, own=model.predict(project.X)).to_csv("rows.csv", index=False)
+    project.manifest("data: rows.csv", "target: truth", "expected: own")
+    result, lines = verify()
+    assert result.status == 0
+    assert lines["expected"] == "0 of 300 recorded predictions differ"
+    assert f"accuracy {accuracy_score(truth, model.predict(project.X)):.2%}" in lines["score"]
+    recall = (model.predict(project.X)[truth == "wave"] == "wave").mean()
+    assert re.search(rf"wave +{(truth == 'wave').sum()} +{recall:.1%}", lines["score"])
+
+
+def test_it_counts_the_answers_that_a_tolerance_changes(project):
+    model = project.regressor()
+    project.X.assign(truth=project.X.ax).to_csv("rows.csv", index=False)
+    project.manifest("data: rows.csv", "target: truth", "tolerance: 0.2")
+    project.build()
+    got = project.compiled().predict(project.X.to_numpy())
+    _, lines = verify()
+    assert f"R^2 {r2_score(project.X.ax, got):.4f}" in lines["score"]
+    changed = (np.abs(got - model.predict(project.X)) > 3e-5).sum()
+    assert numbers(lines["tolerance"]) == [pytest.approx(changed, abs=1), 300]
+
+
+def test_scaled_counts_are_put_to_the_library_in_its_own_units_and_order(project):
+    project.regressor()
+    scales = "scale: {ax: 0.001, ay: 0.0003, az: 0.01}"
+    project.manifest("input: int16", scales, "features: [az, ax, ay]")
+    result, lines = verify()
+    assert result.status == 0
+    assert lines["oracle"].startswith("scikit-learn")
+
+
+def test_a_library_that_cannot_load_the_file_is_no_pass(project, monkeypatch):
+    def fail(*_):
+        raise oracles.OracleUnavailable("it is from a newer version")
+
+    monkeypatch.setattr("flashforest.verifying.oracles.pickled.open_oracle", fail)
+    project.classifier()
+    project.manifest()
+    result, lines = verify()
+    assert result.status == 1
+    assert lines["heading"].startswith("INCOMPLETE")
+    assert "passed" not in result.out
+    assert result.err == "flashforest: verification is incomplete for door\n"
