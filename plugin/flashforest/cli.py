@@ -5,11 +5,11 @@ from __future__ import annotations
 import argparse
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from flashforest import __version__
-from flashforest.errors import FlashforestError
+from flashforest.errors import FlashforestError, MissingExtra
 
 COMMANDS = {
     "init": "write a manifest for a model file",
@@ -21,8 +21,13 @@ COMMANDS = {
 }
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit status."""
+def main(
+    arguments: Sequence[str] | None = None, on_missing_extra: Callable[[str], int] | None = None
+) -> int:
+    """Run one command and return its exit status.
+
+    A caller that can install extras gives `on_missing_extra`, which then supplies the status.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A build system's pipe may lack the letters of a user's file or feature names.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -42,10 +47,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return int(options.run(options))
     except FlashforestError as error:
+        if on_missing_extra and (extra := _missing_extra(error)):
+            return on_missing_extra(extra)
         message = str(error)
+    except MemoryError:
+        message = "there is not enough memory for this command"
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except KeyboardInterrupt:
         return 130
     print(f"flashforest: {message}", file=sys.stderr)
     return 1
+
+
+def _missing_extra(error: BaseException | None) -> str:
+    """Readers wrap an error to put the file's name in front."""
+    while error and not isinstance(error, MissingExtra):
+        error = error.__context__
+    return error.extra if error else ""
