@@ -62,6 +62,6 @@ def main(
 
 def _missing_extra(error: BaseException | None) -> str:
     """Readers wrap an error to put the file's name in front."""
-    while error and not isinstance(error, MissingExtra):
-        error = error.__context__
-    return error.extra if error else ""
+    if isinstance(error, MissingExtra):
+        return error.extra
+    return _missing_extra(error.__context__) if error else ""
