@@ -1,26 +1,23 @@
-"""Layout `code`: the forest as instructions, for the lowest latency."""
+"""Layout `code`: the forest as instructions, for the lowest latency. Enter at `plan`."""
 
 from __future__ import annotations
 
-from flashforest.layouts.code.tuning import Tuner
-from flashforest.layouts.contract import Generated, Request
-from flashforest.layouts.job import Job
-from flashforest.support.gc_tuning import collecting_rarely
+from flashforest.emit.templating import render
+from flashforest.layouts.code.planning import CodePlan, plan
+from flashforest.layouts.code.portable import parts
+
+__all__ = ["emit", "plan"]
 
 
-@collecting_rarely()
-def generate(request: Request) -> Generated:
-    job = Job(request)
-    tuner = Tuner(job)
-    walk = tuner.fitted()
-    files = walk.files()
-    for function in list(job.functions)[1:]:
-        files |= tuner.second(function, walk.size).files()
-    return Generated(
-        files=files,
-        flash=walk.flash,
-        stack=walk.stack,
-        most_nodes_visited=walk.plan.most_nodes_visited,
-        error_bound=job.sums.error_bound,
-        used_features=job.graph.used_features,
-    )
+def emit(planned: CodePlan) -> dict[str, str]:
+    job, files = planned.job, {}
+    for walk in planned.walks:
+        stem = f"{job.name}-{walk.function}"
+        values = {"job": job, "walk": walk, "symbol": f"{job.name}_{walk.function}_walk"}
+        files[f"{stem}.c"] = render("layouts/code/templates/function.c.j2", **values)
+        files[f"{stem}-portable.c"] = render(
+            "layouts/code/templates/portable.c.j2", **values, parts=parts(walk.stages)
+        )
+        if not walk.portable:
+            files[f"{stem}-walk.S"] = render("layouts/code/templates/walk.S.j2", **values)
+    return files

@@ -5,17 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from flashforest.forest.input_type import InputType
-from flashforest.layouts.code.steps import Branch, Source, Value
+from flashforest.layouts.code.steps import Branch, Pointer, Variable
 from flashforest.rewrites.graph import Graph
 
 
 @dataclass(frozen=True)
-class Ranking:
+class Search:
     """One feature's binary search, done before the walk."""
 
     feature: int
     keys: list[int]
-    #: Its first word in the block, and what each of its words subtracts from the rank.
+    #: Its first word in the frame, and what each of its words subtracts from the rank.
     word: int
     offsets: range
 
@@ -44,23 +44,25 @@ class Operands:
         self, graph: Graph, input_type: InputType, ranked: list[int], window: int, first_word: int
     ) -> None:
         self.graph, self.input, self.window = graph, input_type, window
-        self.rankings: dict[int, Ranking] = {}
+        self.searches: dict[int, Search] = {}
         self.words = first_word
         for feature in ranked:
             keys = graph.keys[feature].tolist()
-            self.rankings[feature] = Ranking(feature, keys, self.words, range(0, len(keys), window))
-            self.words += len(self.rankings[feature].offsets)
-        self.direct = [feature for feature in graph.used_features if feature not in self.rankings]
+            self.searches[feature] = Search(feature, keys, self.words, range(0, len(keys), window))
+            self.words += len(self.searches[feature].offsets)
+        self.direct = [feature for feature in graph.used_features if feature not in self.searches]
         #: Negative when the row has a NaN that the fronts must not see.
-        self.nan_flag = Value(Source.BLOCK, self.words)
+        self.nan_flag = Variable(Pointer.FRAME, self.words)
         self.words += bool(graph.nan_left_features)
 
     def branch(self, feature: int, rank: int, nan_left: bool, right: bool, target: str) -> Branch:
         """Go to `target` if this test goes right, or left."""
-        if ranking := self.rankings.get(feature):
+        if search := self.searches.get(feature):
             word, limit = divmod(rank, self.window)
-            return Branch(Value(Source.BLOCK, ranking.word + word), limit, nan_left, right, target)
-        value = Value(Source.NAN_LEFT if nan_left else Source.NAN_RIGHT, feature)
+            return Branch(
+                Variable(Pointer.FRAME, search.word + word), limit, nan_left, right, target
+            )
+        value = Variable(Pointer.NAN_LEFT if nan_left else Pointer.NAN_RIGHT, feature)
         key = int(self.graph.keys[feature][rank])
         if key >= 0 or not self.input.is_float:
             return Branch(value, key, True, right, target)

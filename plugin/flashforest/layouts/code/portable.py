@@ -1,10 +1,9 @@
-"""The plan as portable C: the twin of the assembly, and all that other targets get."""
+"""The schedule as portable C: the twin of the assembly, and all that other targets get."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from flashforest.layouts.code.plan import Plan
 from flashforest.layouts.code.steps import (
     Add,
     Answer,
@@ -12,8 +11,8 @@ from flashforest.layouts.code.steps import (
     Finish,
     Jump,
     Label,
+    Pointer,
     Set,
-    Source,
     Step,
 )
 
@@ -29,9 +28,9 @@ class Part(NamedTuple):
     body: str
 
 
-def parts(plan: Plan) -> list[Part]:
-    """The plan as functions, in the macros of `portable.c.j2`. Entries count down through them."""
-    pieces = _pieces(plan)
+def parts(stages: list[list[Step]]) -> list[Part]:
+    """The steps as functions, in the macros of `portable.c.j2`. Entries count down through them."""
+    pieces = _pieces(stages)
     labels = [{step.name for step in steps if isinstance(step, Label)} for steps in pieces]
     targets = [{target for step in steps if (target := _target(step))} for steps in pieces]
     entered = {"start"}.union(*(wanted - own for wanted, own in zip(targets, labels, strict=True)))
@@ -52,9 +51,9 @@ def parts(plan: Plan) -> list[Part]:
     return made
 
 
-def _pieces(plan: Plan) -> list[list[Step]]:
+def _pieces(stages: list[list[Step]]) -> list[list[Step]]:
     pieces: list[list[Step]] = [[Label("start")]]
-    for stage in plan.stages:
+    for stage in stages:
         for place, step in enumerate(stage):
             full = len(pieces[-1]) > (_MOST_STEPS if place else _USUAL_STEPS)
             if full and isinstance(pieces[-1][-1], Jump | Answer | Finish):
@@ -72,7 +71,7 @@ def _target(step: Step) -> str | None:
 def _statement(step: Step, ways: dict[str, str]) -> str:
     match step:
         case Branch(value, limit, signed, above, target):
-            view = "WORD" if value.source is Source.BLOCK else value.source.name
+            view = "WORD" if value.pointer is Pointer.FRAME else value.pointer.name
             read, sign = f"{view}({value.place})", ">" if above else "<="
             if signed:
                 return f"if ({read} {sign} {limit}) {ways[target]}"

@@ -1,4 +1,4 @@
-"""The few steps that a plan is made of. Each instruction set prints them in its own way."""
+"""The few steps that a schedule is made of. Each instruction set prints them in its own way."""
 
 from __future__ import annotations
 
@@ -6,20 +6,20 @@ from enum import IntEnum
 from typing import NamedTuple
 
 
-class Source(IntEnum):
+class Pointer(IntEnum):
     """The walk's three pointer arguments, in order."""
 
     #: 32-bit words: the totals, then the ranks.
-    BLOCK = 0
+    FRAME = 0
     #: The features, with NaN replaced by a value that every test sends right, or left.
     NAN_RIGHT = 1
     NAN_LEFT = 2
 
 
-class Value(NamedTuple):
+class Variable(NamedTuple):
     """An integer that the walk reads: an element of one of its arguments."""
 
-    source: Source
+    pointer: Pointer
     place: int
 
 
@@ -32,7 +32,7 @@ class Label(NamedTuple):
 class Branch(NamedTuple):
     """Go to `target` if `(value > limit) == above`. The limit is a signed 32-bit number."""
 
-    value: Value
+    value: Variable
     limit: int
     signed: bool
     above: bool
@@ -45,14 +45,14 @@ class Jump(NamedTuple):
 
 
 class Set(NamedTuple):
-    total: Value
+    total: Variable
     amount: int
 
 
 class Add(NamedTuple):
     """Add to a total, wrapping round, and go to `won`, if given, unless it is still negative."""
 
-    total: Value
+    total: Variable
     amount: int
     won: str | None = None
 
@@ -64,7 +64,7 @@ class Answer(NamedTuple):
 
 
 class Finish(NamedTuple):
-    """End the walk with -1, and the totals in the block."""
+    """End the walk with -1, and the totals in the frame."""
 
 
 Step = Label | Branch | Jump | Set | Add | Answer | Finish

@@ -8,20 +8,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from flashforest.layouts.code.digits import Digits
+from flashforest.layouts.code.limbs import Limbs
 from flashforest.layouts.code.threading.order import LEAF_COST
 from flashforest.rewrites.fixed_point import Decision, Integers, Sums
 from flashforest.rewrites.sample import Sample
 
-# In tests. A gate also costs the next tree what the last one's leaf knew.
+# In tests. A join also costs the next tree what the last one's leaf knew.
 _CHECK_COST = 2.0
-_GATE_SPACING = 3
+_JOIN_SPACING = 3
 # Leaves look for a majority in about this many places over all the trees.
 _LOOKS = 32
 
 
 class Check(NamedTuple):
-    """The second class wins if the top digit is above `limit`; or the first if it is not."""
+    """The second class wins if the top limb is above `limit`; or the first if it is not."""
 
     limit: int
     above: bool
@@ -38,17 +38,17 @@ class Stops(NamedTuple):
 
 
 def stops(
-    sums: Sums, digits: Digits, sample: Sample, order: list[int], asked: NDArray[np.bool_]
+    sums: Sums, limbs: Limbs, sample: Sample, order: list[int], asked: NDArray[np.bool_]
 ) -> Stops:
     """For a walk that only has to give the class, and is run on the `asked` rows."""
     everything = np.where(asked, len(order), 0)
     if sums.decision is Decision.CUT:
-        return _cutoffs(sums, digits, sample, order, everything)
-    if sums.decision is not Decision.MAJORITY or len(digits.shifts) > 1 or not order:
+        return _cutoffs(sums, limbs, sample, order, everything)
+    if sums.decision is not Decision.MAJORITY or len(limbs.shifts) > 1 or not order:
         return Stops(everything)
-    first = max(1, -(int(digits.start.max()) // sums.unit))
+    first = max(1, -(int(limbs.start.max()) // sums.unit))
     looks = range(first, len(order), max(1, len(order) // _LOOKS))
-    totals, trees_run = np.tile(digits.start, (len(asked), 1)), everything
+    totals, trees_run = np.tile(limbs.start, (len(asked), 1)), everything
     for done, tree in enumerate(order, 1):
         totals += sums.leaves[sample.reached[:, tree]]
         if done in looks:
@@ -57,20 +57,20 @@ def stops(
 
 
 def _cutoffs(
-    sums: Sums, digits: Digits, sample: Sample, order: list[int], trees_run: Integers
+    sums: Sums, limbs: Limbs, sample: Sample, order: list[int], trees_run: Integers
 ) -> Stops:
-    shift, weight, offsets = digits.shifts[-1], sample.weight, digits.offsets[order]
+    shift, weight, offsets = limbs.shifts[-1], sample.weight, limbs.offsets[order]
     cost = weight @ (sample.length[:, order] + LEAF_COST) / weight.sum()
     least_left, most_left, cost_left = (
         part.sum() - np.cumsum(part)
-        for part in (digits.least[order] - offsets, digits.most[order] - offsets, cost)
+        for part in (limbs.least[order] - offsets, limbs.most[order] - offsets, cost)
     )
-    totals = np.cumsum(sums.leaves[sample.reached[:, order], 0] - offsets, axis=1) + digits.start[0]
-    # What the lower digits may hold, which a check does not look at.
+    totals = np.cumsum(sums.leaves[sample.reached[:, order], 0] - offsets, axis=1) + limbs.start[0]
+    # What the lower limbs may hold, which a check does not look at.
     unseen = (len(order) + 2) << shift >> 1
 
     checks: dict[int, list[Check]] = {}
-    last = {False: -_GATE_SPACING, True: -_GATE_SPACING}
+    last = {False: -_JOIN_SPACING, True: -_JOIN_SPACING}
     for place in range(len(order) - 1):
         limits = {
             True: -_short(-((sums.cut - int(least_left[place]) + unseen) >> shift)),
@@ -83,7 +83,7 @@ def _cutoffs(
             # Against a later check, this one saves only the trees in between.
             saved *= min(1, 2 * (place - last[above]) / (len(order) - 1 - place))
             worthwhile = saved > _CHECK_COST * weight[running].sum()
-            if worthwhile and place - last[above] >= _GATE_SPACING and abs(limit) < 2**31:
+            if worthwhile and place - last[above] >= _JOIN_SPACING and abs(limit) < 2**31:
                 checks.setdefault(place + 1, []).append(Check(limit, above))
                 trees_run, last[above] = np.where(stopped, place + 1, trees_run), place
     return Stops(trees_run, checks=checks)

@@ -18,14 +18,14 @@ class Block:
 
 
 @dataclass(eq=False)
-class Fork(Block):
+class TestBlock(Block):
     test: Test
     #: Whether the training rows more often went right, for where the sample does not say.
     leans_right: bool
 
 
 @dataclass(eq=False)
-class Tally(Block):
+class LeafBlock(Block):
     """Adds a leaf of the tree at `stage` in the order, and one of each of the next few."""
 
     leaves: tuple[int, ...]
@@ -37,12 +37,12 @@ class Tally(Block):
 
 
 @dataclass(eq=False)
-class Gate(Block):
+class JoinBlock(Block):
     """Every way passes here when `stage` trees have been added. The last leads nowhere."""
 
 
 @dataclass(eq=False)
-class Verdict(Block):
+class ReturnBlock(Block):
     place: int
 
 
@@ -60,9 +60,9 @@ def trace(
         if (here := arriving.pop(block, None)) is None:
             continue
         reached.append(block)
-        leaving = rows.split(here, block.test) if isinstance(block, Fork) else [here]
+        leaving = rows.split(here, block.test) if isinstance(block, TestBlock) else [here]
         block.flow = [rows.weight(part) / total for part in leaving]
-        if isinstance(block, Tally):
+        if isinstance(block, LeafBlock):
             leaving = [here & running[block.done]]
         for child, part in zip(block.after, leaving, strict=False):
             arriving[child] = arriving.get(child, 0) | part

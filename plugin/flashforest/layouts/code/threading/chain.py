@@ -1,7 +1,7 @@
 """Threads trees into one graph of blocks, within a flash allowance. Enter at `Chain`.
 
 A leaf knows every test on the way to it, so it leads straight to the first test of the next tree
-that is still in doubt. A busy leaf gets its own copy of the next few such tests, without the known
+that is still in doubt. A busy leaf gets duplicates of the next few such tests, without the known
 ones between them. Both hold for any input; the sample only says what is worth its bytes.
 """
 
@@ -15,14 +15,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from flashforest.layouts.code.threading.blocks import Block, Fork, Gate, Tally
+from flashforest.layouts.code.threading.blocks import Block, JoinBlock, LeafBlock, TestBlock
 from flashforest.layouts.code.threading.boxes import Box, Paths, hull
-from flashforest.layouts.code.threading.copies import ORIGINAL, Choice, Copies, Costs
+from flashforest.layouts.code.threading.duplication import ORIGINAL, Choice, Costs, Duplicates
 from flashforest.rewrites.byte_price import lowest_price
 from flashforest.rewrites.fixed_point import Integers
 
 _MOST_MERGED = 8
-# A copy is considered down to this share of the traffic that an even spread of bytes would serve.
+# A duplicate needs this share of the traffic that an even spread of bytes would serve.
 _LEAST_SHARE = 1 / 8
 
 
@@ -30,7 +30,7 @@ class _Way(NamedTuple):
     """Where a leaf leads: the leaves that are then known, its own first, and the edge after."""
 
     leaves: tuple[int, ...]
-    #: None at a gate.
+    #: None at a join.
     edge: int | None
 
 
@@ -45,101 +45,107 @@ class _Link:
     rows: int
     #: Whether it gets a block to itself, rather than sharing one with the leaf's other links.
     own: bool = False
-    copy: int = ORIGINAL
+    duplicate: int = ORIGINAL
 
 
 class Chain:
-    """`gates` are numbers of trees after which every way must meet. `running` is for `trace`."""
+    """`joins` are numbers of trees after which every way must meet. `running` is for `trace`."""
 
     def __init__(
         self,
         paths: Paths,
         leaves: Integers,
         order: list[int],
-        gates: Collection[int],
+        joins: Collection[int],
         running: list[int],
     ) -> None:
         self.paths, self.order, self.running = paths, order, running
-        self.gates = {0, *gates, len(order)}
+        self.joins = {0, *joins, len(order)}
         self._totals = [tuple(np.flatnonzero(row).tolist()) for row in leaves]
         self._one_total = leaves.shape[1] == 1
         #: For each stage, the links of each of its leaves.
         self._stages = [self._links(stage) for stage in range(len(order))]
 
     def blocks(self, costs: Costs, allowance: int) -> list[Block]:
-        """Parents first, from the gate before the first tree to the gate after the last."""
-        copies, choice = self._spend(costs, allowance)
+        """Parents first, from the join before the first tree to the join after the last."""
+        duplicates, choice = self._spend(costs, allowance)
         graph, target = self.paths.graph, self.paths.target
-        gates: dict[int, Block] = {len(self.order): Gate(len(self.order), ())}
-        made = list(gates.values())
-        forks: dict[int, Block] = {}
-        tallies: dict[int, Block] = {}
+        joins: dict[int, Block] = {len(self.order): JoinBlock(len(self.order), ())}
+        made = list(joins.values())
+        tests: dict[int, Block] = {}
+        leaf_blocks: dict[int, Block] = {}
 
         def original(edge: int) -> Block:
-            return forks[target[edge]] if target[edge] >= 0 else tallies[edge]
+            return tests[target[edge]] if target[edge] >= 0 else leaf_blocks[edge]
 
-        def fork(stage: int, node: int, left: Block, right: Block) -> Block:
+        def test(stage: int, node: int, left: Block, right: Block) -> Block:
             if left is right:
                 return left
-            made.append(Fork(stage, (left, right), graph.tests[node], graph.left_share[node] < 0.5))
+            made.append(
+                TestBlock(stage, (left, right), graph.tests[node], graph.left_share[node] < 0.5)
+            )
             return made[-1]
 
-        def copied(stage: int, copy: int, edge: int, runs_on: bool) -> Block:
-            if not choice.kept[int(runs_on), copy]:
+        def duplicated(stage: int, duplicate: int, edge: int, runs_on: bool) -> Block:
+            if not choice.kept[int(runs_on), duplicate]:
                 return original(edge)
             left, right = (
-                copied(stage, side.copy, side.edge, is_right == choice.runs_on_right[copy])
-                for is_right, side in enumerate(copies.sides[copy])
+                duplicated(
+                    stage, side.duplicate, side.edge, is_right == choice.runs_on_right[duplicate]
+                )
+                for is_right, side in enumerate(duplicates.sides[duplicate])
             )
-            return fork(stage, target[edge], left, right)
+            return test(stage, target[edge], left, right)
 
         for stage, tree in reversed(list(enumerate(self.order))):
             for links in self._stages[stage]:
                 for link in self._joined(stage, links):
                     leaves, edge = link.way
-                    after = gates.get(stage + len(leaves))
+                    after = joins.get(stage + len(leaves))
                     if edge is not None:
-                        after = copied(stage, link.copy, edge, runs_on=True)
+                        after = duplicated(stage, link.duplicate, edge, runs_on=True)
                     assert after
-                    made.append(Tally(stage, (after,), leaves))
-                    tallies |= dict.fromkeys(link.edges, made[-1])
+                    made.append(LeafBlock(stage, (after,), leaves))
+                    leaf_blocks |= dict.fromkeys(link.edges, made[-1])
             for node in self.paths.nodes(tree):
-                forks[node] = fork(stage, node, original(2 * node), original(2 * node + 1))
-            if stage in self.gates:
-                gates[stage] = Gate(stage, (original(self.paths.edge_into(tree)),))
-                made.append(gates[stage])
+                tests[node] = test(stage, node, original(2 * node), original(2 * node + 1))
+            if stage in self.joins:
+                joins[stage] = JoinBlock(stage, (original(self.paths.edge_into(tree)),))
+                made.append(joins[stage])
         return made[::-1]
 
-    def _spend(self, costs: Costs, allowance: int) -> tuple[Copies, Choice]:
-        """Sets each link's `own` and `copy`."""
+    def _spend(self, costs: Costs, allowance: int) -> tuple[Duplicates, Choice]:
+        """Sets each link's `own` and `duplicate`."""
         rows = self.paths.rows
         traffic = sum(rows.weight(running) for running in self.running[1:-1])
         least = _LEAST_SHARE * traffic * costs.test_bytes / allowance if allowance > 0 else np.inf
-        copies = Copies(self.paths, costs, max(1, least))
+        duplicates = Duplicates(self.paths, costs, max(1, least))
         shared = [links for stage in self._stages for links in stage]
         every = [link for links in shared for link in links]
         for link in every:
             edge = link.way.edge
-            link.copy = ORIGINAL if edge is None else copies.grown(link.box, link.rows, edge)
-        first_copy = np.array([link.copy for link in every], np.int64)
+            link.duplicate = (
+                ORIGINAL if edge is None else duplicates.grown(link.box, link.rows, edge)
+            )
+        first = np.array([link.duplicate for link in every], np.int64)
         spared = np.array([rows.weight(link.rows) * link.passed for link in every])
         sizes = [costs.leaf_bytes(links[0].way.leaves[0]) * (len(links) > 1) for links in shared]
         size = np.repeat(sizes, [len(links) for links in shared])
 
         def owning(choice: Choice, price: float) -> NDArray[np.bool_]:
-            gain = spared * costs.test_cycles + choice.gain[first_copy]
+            gain = spared * costs.test_cycles + choice.gain[first]
             return np.asarray(gain >= price * size)
 
         def bytes_at(price: float) -> float:
-            choice = copies.chosen(price * rows.weight(rows.every))
+            choice = duplicates.chosen(price * rows.weight(rows.every))
             own = owning(choice, price * rows.weight(rows.every))
-            return float((size + choice.size[first_copy])[own].sum())
+            return float((size + choice.size[first])[own].sum())
 
         price = lowest_price(bytes_at, allowance) * rows.weight(rows.every)
-        choice = copies.chosen(price)
+        choice = duplicates.chosen(price)
         for link, own in zip(every, owning(choice, price).tolist(), strict=True):
             link.own = own
-        return copies, choice
+        return duplicates, choice
 
     def _links(self, stage: int) -> list[list[_Link]]:
         by_leaf: dict[int, dict[_Way, _Link]] = {}
@@ -156,7 +162,7 @@ class Chain:
     def _way(self, stage: int, leaf: int, box: Box) -> tuple[_Way, int]:
         """Where the inputs in `box` go next, and how many tests that spares them."""
         leaves, passed = [leaf], 0
-        while (stage := stage + 1) not in self.gates:
+        while (stage := stage + 1) not in self.joins:
             edge, more = self.paths.onward(box, self.paths.edge_into(self.order[stage]))
             known, passed = ~self.paths.target[edge], passed + more
             joins = known >= 0 and (self._one_total or self._totals[known] == self._totals[leaf])

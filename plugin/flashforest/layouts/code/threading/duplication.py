@@ -1,4 +1,4 @@
-"""Private copies of a tree's tests, for inputs of which something is known. Enter at `Copies`."""
+"""Tail duplication: private tests for inputs of which something is known. Enter at `Duplicates`."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from flashforest.layouts.code.threading.boxes import Box, Paths, narrowed
 from flashforest.rewrites.fixed_point import Floats
 
-#: In place of a copy's number: the tree's own block.
+#: In place of a duplicate's number: the tree's own block.
 ORIGINAL = 0
 
 _DEEPEST = 7
@@ -28,16 +28,16 @@ class Costs(NamedTuple):
 
 
 class Side(NamedTuple):
-    """What follows a test: the edge reached, the known tests passed, and any copy of the next."""
+    """What follows a test: the edge reached, the known tests passed, and any duplicate."""
 
     edge: int
     passed: int
-    copy: int
+    duplicate: int
     weight: int
 
 
 class Choice(NamedTuple):
-    """For each copy. The first index of `kept` is whether the way into it is by running on."""
+    """For each duplicate. The first index of `kept` is whether the way into it is by running on."""
 
     kept: NDArray[np.bool_]
     runs_on_right: NDArray[np.bool_]
@@ -46,7 +46,7 @@ class Choice(NamedTuple):
     size: Floats
 
 
-class Copies:
+class Duplicates:
     """Candidates, each a test that at least `least_weight` of the sample comes to."""
 
     def __init__(self, paths: Paths, costs: Costs, least_weight: float) -> None:
@@ -64,21 +64,21 @@ class Copies:
         for right, taken in enumerate(paths.rows.split(rows, test)):
             inside = narrowed(box, test, bool(right))
             edge, passed = paths.onward(inside, 2 * node + right)
-            copy = self.grown(inside, taken, edge, depth + 1)
-            sides.append(Side(edge, passed, copy, paths.rows.weight(taken)))
+            duplicate = self.grown(inside, taken, edge, depth + 1)
+            sides.append(Side(edge, passed, duplicate, paths.rows.weight(taken)))
         self.sides.append(sides)
         self._depths.append(depth)
         return len(self.sides) - 1
 
     def chosen(self, price: float) -> Choice:
-        """The best copies to keep when a byte costs `price` cycles of one row."""
+        """The best duplicates to keep when a byte costs `price` cycles of one row."""
         if len(self._table) < len(self.sides):
             self._table = np.array(self.sides, np.int64)
         _, passed, below, weight = self._table.transpose(2, 1, 0)
         count, depths = len(self.sides), np.array(self._depths)
         gain, size = np.zeros((2, count)), np.zeros((2, count))
         kept, runs_on_right = np.zeros((2, count), np.bool_), np.zeros(count, np.bool_)
-        # Running on into a copy also spares the jump to the original.
+        # Running on into a duplicate also spares the jump to the original.
         jump = _JUMP * weight + price * _JUMP_BYTES
         own = (weight * (_TAKEN_SHARE + passed * self.costs.test_cycles)).sum(axis=0)
         own -= price * (self.costs.test_bytes + _JUMP_BYTES)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from flashforest.layouts.code.assembly import ANYWHERE, Forms, InstructionSet, Item, Leap, Line
-from flashforest.layouts.code.plan import Plan
+from flashforest.layouts.code.schedule import Schedule
 from flashforest.layouts.code.steps import (
     Add,
     Answer,
@@ -14,7 +13,15 @@ from flashforest.layouts.code.steps import (
     Label,
     Set,
     Step,
-    Value,
+    Variable,
+)
+from flashforest.layouts.code.targets.assembler import (
+    ANYWHERE,
+    Forms,
+    Instruction,
+    InstructionSet,
+    Item,
+    Relaxable,
 )
 from flashforest.layouts.contract import Request
 
@@ -25,9 +32,9 @@ _OPPOSITE = {"blt": "bge", "bge": "blt", "bltu": "bgeu", "bgeu": "bltu"}
 _JUMP_REACH = 2**20 - 16
 _FAR = f"1: auipc {_CONSTANT}, %pcrel_hi({{}}); jalr zero, %pcrel_lo(1b)({_CONSTANT})"
 _JUMPS = [
-    (2040, Line("j {}", 2, ends=True)),
-    (_JUMP_REACH, Line("j {}", 4, ends=True)),
-    (ANYWHERE, Line(_FAR, 8, ends=True)),
+    (2040, Instruction("j {}", 2, ends=True)),
+    (_JUMP_REACH, Instruction("j {}", 4, ends=True)),
+    (ANYWHERE, Instruction(_FAR, 8, ends=True)),
 ]
 
 
@@ -39,11 +46,11 @@ class RV32(InstructionSet):
     name = "rv32"
     directives = (".option norelax",)
     window = 2048
-    digit_widths = ((12,), (12, 6), (12, 12))
+    limb_widths = ((12,), (12, 6), (12, 12))
     sizes = (7, 12, 4)
 
-    def __init__(self, plan: Plan, request: Request) -> None:
-        super().__init__(plan, request)
+    def __init__(self, schedule: Schedule, request: Request) -> None:
+        super().__init__(schedule, request)
         self.registers = dict(zip(self.held(len(_FREE)), _FREE, strict=False))
         self.saved = [name for name in self.registers.values() if name.startswith("s")]
         self.stack = -(-len(self.saved) // 4) * 16
@@ -60,14 +67,16 @@ class RV32(InstructionSet):
         for total in self.totals:
             if total in self.registers:
                 items += _access("sw", self.registers[total], "a0", 4 * total.place)
-        items += [Line("li a0, -1", 2), Label("leave"), *self._each_saved("lw")]
-        return [*items, *self._move_stack(self.stack), Line("ret", 2, ends=True)]
+        items += [Instruction("li a0, -1", 2), Label("leave"), *self._each_saved("lw")]
+        return [*items, *self._move_stack(self.stack), Instruction("ret", 2, ends=True)]
 
     def _move_stack(self, distance: int) -> list[Item]:
-        return [Line(f"addi sp, sp, {distance}", 2)] if distance else []
+        return [Instruction(f"addi sp, sp, {distance}", 2)] if distance else []
 
     def _each_saved(self, name: str) -> list[Item]:
-        return [Line(f"{name} {saved}, {4 * n}(sp)", 2) for n, saved in enumerate(self.saved)]
+        return [
+            Instruction(f"{name} {saved}, {4 * n}(sp)", 2) for n, saved in enumerate(self.saved)
+        ]
 
     def printed(self, step: Step) -> list[Item]:
         match step:
@@ -81,10 +90,10 @@ class RV32(InstructionSet):
                 register, items = self._fetched(total)
                 if -2048 <= amount < 2048:
                     size = 2 if -32 <= amount < 32 else 4
-                    items.append(Line(f"addi {register}, {register}, {amount}", size))
+                    items.append(Instruction(f"addi {register}, {register}, {amount}", size))
                 else:
                     items += _set(_CONSTANT, amount)
-                    items.append(Line(f"add {register}, {register}, {_CONSTANT}", 2))
+                    items.append(Instruction(f"add {register}, {register}, {_CONSTANT}", 2))
                 if total not in self.registers:
                     items += _access("sw", register, "a0", 4 * total.place)
                 return [*items, _branch("bge", register, "zero", won)] if won else items
@@ -98,47 +107,47 @@ class RV32(InstructionSet):
                 return [*_set("a0", place), _jump("leave")]
         return [_jump("finish")]
 
-    def _fetched(self, value: Value) -> tuple[str, list[Item]]:
+    def _fetched(self, value: Variable) -> tuple[str, list[Item]]:
         if value in self.registers:
             return self.registers[value], []
         return _SCRATCH, self._load(_SCRATCH, value)
 
-    def _load(self, register: str, value: Value) -> list[Item]:
+    def _load(self, register: str, value: Variable) -> list[Item]:
         offset, size, signed = self.element(value)
         name = "lw" if size == 4 else f"l{'bh'[size - 1]}{'' if signed else 'u'}"
-        return _access(name, register, _POINTERS[value.source], offset)
+        return _access(name, register, _POINTERS[value.pointer], offset)
 
 
 def _access(name: str, register: str, pointer: str, offset: int) -> list[Item]:
     if offset < 2048:
         short = name in ("lw", "sw") and register == _SCRATCH and offset < 128
-        return [Line(f"{name} {register}, {offset}({pointer})", 2 if short else 4)]
-    address = Line(f"add {_CONSTANT}, {_CONSTANT}, {pointer}", 2)
-    return [*_set(_CONSTANT, offset), address, Line(f"{name} {register}, 0({_CONSTANT})", 4)]
+        return [Instruction(f"{name} {register}, {offset}({pointer})", 2 if short else 4)]
+    address = Instruction(f"add {_CONSTANT}, {_CONSTANT}, {pointer}", 2)
+    return [*_set(_CONSTANT, offset), address, Instruction(f"{name} {register}, 0({_CONSTANT})", 4)]
 
 
 def _set(register: str, number: int) -> list[Item]:
     low = (number + 2048) % 4096 - 2048
     size = 2 if -32 <= low < 32 else 4
     if low == number:
-        return [Line(f"li {register}, {number}", size)]
-    high = Line(f"lui {register}, {(number - low) >> 12 & 0xFFFFF:#x}", 4)
-    return [high, Line(f"addi {register}, {register}, {low}", size)] if low else [high]
+        return [Instruction(f"li {register}, {number}", size)]
+    high = Instruction(f"lui {register}, {(number - low) >> 12 & 0xFFFFF:#x}", 4)
+    return [high, Instruction(f"addi {register}, {register}, {low}", size)] if low else [high]
 
 
-def _jump(target: str) -> Leap:
-    return Leap(target, _JUMPS)
+def _jump(target: str) -> Relaxable:
+    return Relaxable(target, _JUMPS)
 
 
-def _branch(name: str, first: str, second: str, target: str) -> Leap:
-    return Leap(target, _branches(name, first, second))
+def _branch(name: str, first: str, second: str, target: str) -> Relaxable:
+    return Relaxable(target, _branches(name, first, second))
 
 
 @cache
 def _branches(name: str, first: str, second: str) -> Forms:
     skip = f"{_OPPOSITE[name]} {first}, {second}, 3f"
     return [
-        (4088, Line(f"{name} {first}, {second}, {{}}", 4)),
-        (_JUMP_REACH, Line(f"{skip}; j {{}}; 3:", 8)),
-        (ANYWHERE, Line(f"{skip}; {_FAR}; 3:", 12)),
+        (4088, Instruction(f"{name} {first}, {second}, {{}}", 4)),
+        (_JUMP_REACH, Instruction(f"{skip}; j {{}}; 3:", 8)),
+        (ANYWHERE, Instruction(f"{skip}; {_FAR}; 3:", 12)),
     ]

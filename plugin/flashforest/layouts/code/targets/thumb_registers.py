@@ -1,4 +1,4 @@
-"""Gives a plan's values and roles their Arm registers. Enter at `Homes`."""
+"""Gives a schedule's values and roles their Arm registers. Enter at `Allocation`."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from flashforest.forest.input_type import InputType
-from flashforest.layouts.code.assembly import InstructionSet
-from flashforest.layouts.code.steps import Add, Branch, Set, Source, Value
+from flashforest.layouts.code.steps import Add, Branch, Pointer, Set, Variable
+from flashforest.layouts.code.targets.assembler import InstructionSet
 
 LOW = [f"r{number}" for number in range(8)]
 _HIGH = ["r12", "r8", "r9", "r10", "r11"]
@@ -15,12 +15,12 @@ _HIGH = ["r12", "r8", "r9", "r10", "r11"]
 _WORTH_PARKING = 5
 
 
-class Homes:
+class Allocation:
     """In Thumb-2 any register does any job. In Thumb-1 a high one is only a quicker memory."""
 
     def __init__(self, printer: InstructionSet, thumb2: bool) -> None:
-        self._printer, uses = printer, printer.plan.uses
-        sources = [source for source in Source if source <= max(value.source for value in uses)]
+        self._printer, uses = printer, printer.schedule.uses
+        sources = [source for source in Pointer if source <= max(value.pointer for value in uses)]
         registers = [*LOW, "lr", *_HIGH] if thumb2 else LOW
         held = printer.held(len(registers) - len(sources) - 1)
         two_at_once = thumb2 or self._needs_two_at_once(set(held))
@@ -29,16 +29,18 @@ class Homes:
         spilled = {value: count for value, count in uses.items() if value not in held}
 
         # The short instructions take only low registers, so the busiest roles get those.
-        needs: dict[Value | Source | str, float] = {"scratch": sum(spilled.values())}
+        needs: dict[Variable | Pointer | str, float] = {"scratch": sum(spilled.values())}
         if two_at_once:
             needs["constant"] = self._wide_constants()
         for source in sources:
-            needs[source] = sum(count for value, count in spilled.items() if value.source is source)
+            needs[source] = sum(
+                count for value, count in spilled.items() if value.pointer is source
+            )
         for value in held:
             needs[value] = uses[value] * self._gain_from_low(value)
         roles = sorted(needs, key=lambda role: -needs[role])
-        home: dict[Value | Source | str, str] = {
-            role: LOW[role] for role in roles[: len(LOW)] if isinstance(role, Source)
+        home: dict[Variable | Pointer | str, str] = {
+            role: LOW[role] for role in roles[: len(LOW)] if isinstance(role, Pointer)
         }
         free = [register for register in registers if register not in home.values()]
         home |= zip([role for role in roles if role not in home], free, strict=False)
@@ -54,14 +56,14 @@ class Homes:
         if self.moved:
             self.pushed = LOW[4:]
 
-    def _operands(self) -> Iterator[tuple[Value, int]]:
+    def _operands(self) -> Iterator[tuple[Variable, int]]:
         """Each value that is compared or changed, and by what."""
-        for stage in self._printer.plan.stages:
+        for stage in self._printer.schedule.stages:
             for step in stage:
                 if isinstance(step, Branch | Add | Set):
                     yield step[0], step[1] if isinstance(step, Branch) else abs(step[1])
 
-    def _needs_two_at_once(self, held: set[Value]) -> bool:
+    def _needs_two_at_once(self, held: set[Variable]) -> bool:
         """Whether a value in memory ever meets a constant or an offset that needs a register."""
         return any(value.place >= 32 for value in self._printer.totals) or any(
             value not in held and not 0 <= number < 256 for value, number in self._operands()
@@ -71,18 +73,18 @@ class Homes:
         """About how many limits a row loads into a register."""
         counts = Counter((value, abs(number) >= 256) for value, number in self._operands())
         return sum(
-            self._printer.plan.uses.get(value, 0) * count / (count + counts[value, False])
+            self._printer.schedule.uses.get(value, 0) * count / (count + counts[value, False])
             for (value, wide), count in counts.items()
             if wide and value not in self._printer.totals
         )
 
-    def _gain_from_low(self, value: Value) -> float:
-        """How much shorter its instructions are in a low register, for each of `Plan.uses`."""
+    def _gain_from_low(self, value: Variable) -> float:
+        """How much shorter its instructions are in a low register, for each of `Schedule.uses`."""
         if value in self._printer.totals:
-            shifts = self._printer.plan.digits.shifts
-            digit = value.place % len(shifts)
-            return 0.0 if digit + 1 < len(shifts) and shifts[digit + 1] - shifts[digit] > 9 else 0.5
-        if value.source is Source.BLOCK or self._printer.input.dtype.itemsize == 1:
+            shifts = self._printer.schedule.limbs.shifts
+            limb = value.place % len(shifts)
+            return 0.0 if limb + 1 < len(shifts) and shifts[limb + 1] - shifts[limb] > 9 else 0.5
+        if value.pointer is Pointer.FRAME or self._printer.input.dtype.itemsize == 1:
             return 1.0
         # Only a negative limit, by `cmn`, needs a low register.
         return 0.5 * (self._printer.input is InputType.INT16)

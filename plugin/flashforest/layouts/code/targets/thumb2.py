@@ -4,15 +4,21 @@ from __future__ import annotations
 
 from functools import cache
 
-from flashforest.layouts.code.assembly import ANYWHERE, Forms, InstructionSet, Item, Line
-from flashforest.layouts.code.thumb1 import OPPOSITE, Thumb1
-from flashforest.layouts.code.thumb_registers import LOW
+from flashforest.layouts.code.targets.assembler import (
+    ANYWHERE,
+    Forms,
+    Instruction,
+    InstructionSet,
+    Item,
+)
+from flashforest.layouts.code.targets.thumb1 import OPPOSITE, Thumb1
+from flashforest.layouts.code.targets.thumb_registers import LOW
 
 
 class Thumb2(Thumb1):
     name = "thumb2"
     condition = "defined(__thumb2__) && defined(__ARM_ARCH_ISA_THUMB) && __ARM_ARCH_ISA_THUMB >= 2"
-    digit_widths = ((9,), (9, 9), (13, 9), (13, 13))
+    limb_widths = ((9,), (9, 9), (13, 9), (13, 13))
     sizes = (6, 12, 4)
     search_cycles = InstructionSet.search_cycles
     byte_price, spare_share = InstructionSet.byte_price, InstructionSet.spare_share
@@ -21,9 +27,9 @@ class Thumb2(Thumb1):
     def _quicker(self, constant: list[Item]) -> list[Item]:
         # On an M33 two moves take no longer than a literal, and they miss the cache less.
         match constant:
-            case [Line(literal=int(bits))] if self.board.core == "cortex-m33":
+            case [Instruction(literal=int(bits))] if self.board.core == "cortex-m33":
                 low = self._set(self.constant, bits & 0xFFFF)
-                return [*low, Line(f"movt {self.constant}, #{bits >> 16 & 0xFFFF}", 4)]
+                return [*low, Instruction(f"movt {self.constant}, #{bits >> 16 & 0xFFFF}", 4)]
         return constant
 
     def _takes_at_once(self, operand: int) -> bool:
@@ -35,16 +41,16 @@ class Thumb2(Thumb1):
         if not (0 <= number < 256 and register in LOW):
             for name, operand in (("mov.w", number), ("mvn", ~number)):
                 if self._takes_at_once(operand):
-                    return [Line(f"{name} {register}, #{operand & 0xFFFFFFFF}", 4)]
+                    return [Instruction(f"{name} {register}, #{operand & 0xFFFFFFFF}", 4)]
             if 0 <= number < self.short_constants:
-                return [Line(f"movw {register}, #{number}", 4)]
+                return [Instruction(f"movw {register}, #{number}", 4)]
         return super()._set(register, number)
 
     def _compare(self, register: str, limit: int) -> list[Item]:
         if not (0 <= limit < 256 and register in LOW):
             for name, operand in (("cmp.w", limit), ("cmn.w", -limit)):
                 if self._takes_at_once(operand):
-                    return [Line(f"{name} {register}, #{operand & 0xFFFFFFFF}", 4)]
+                    return [Instruction(f"{name} {register}, #{operand & 0xFFFFFFFF}", 4)]
         return super()._compare(register, limit)
 
     def _add(self, register: str, amount: int, flags: bool) -> list[Item]:
@@ -52,9 +58,9 @@ class Thumb2(Thumb1):
         if size < 256 and register in LOW:
             return super()._add(register, amount, flags)
         if _is_immediate(size):
-            return [Line(f"{name}{'s' * flags}.w {register}, {register}, #{size}", 4)]
+            return [Instruction(f"{name}{'s' * flags}.w {register}, {register}, #{size}", 4)]
         if size < 4096 and not flags:
-            return [Line(f"{name}w {register}, {register}, #{size}", 4)]
+            return [Instruction(f"{name}w {register}, {register}, #{size}", 4)]
         for upper in (amount & ~4095, -(-amount & ~4095)):
             if 0 < abs(upper) < 2**31 and _is_immediate(abs(upper)) and size >= 4096:
                 lower = self._add(register, amount - upper, flags=False)
@@ -67,9 +73,12 @@ class Thumb2(Thumb1):
         # Left to choose the widths itself, the assembler takes ten times as long.
         near, wide = f"b{condition}.n {{}}", f"b{condition}.w {{}}"
         if not condition:
-            return [(2040, Line(near, 2, ends=True)), (ANYWHERE, Line(wide, 4, ends=True))]
-        far = Line(f"b{OPPOSITE[condition]}.n 1f; b.w {{}}; 1:", 6)
-        return [(250, Line(near, 2)), (2**20 - 8, Line(wide, 4)), (ANYWHERE, far)]
+            return [
+                (2040, Instruction(near, 2, ends=True)),
+                (ANYWHERE, Instruction(wide, 4, ends=True)),
+            ]
+        far = Instruction(f"b{OPPOSITE[condition]}.n 1f; b.w {{}}; 1:", 6)
+        return [(250, Instruction(near, 2)), (2**20 - 8, Instruction(wide, 4)), (ANYWHERE, far)]
 
 
 def _is_immediate(number: int) -> bool:

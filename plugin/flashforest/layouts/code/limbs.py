@@ -1,4 +1,4 @@
-"""Totals as 32-bit words to which few and short instructions add. Enter at `Digits`."""
+"""Totals as 32-bit words to which few and short instructions add. Enter at `Limbs`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from flashforest.layouts.code.steps import Source, Value
+from flashforest.layouts.code.steps import Pointer, Variable
 from flashforest.rewrites.fixed_point import Integers, Sums
 from flashforest.rewrites.graph import Graph
 
@@ -16,8 +16,8 @@ from flashforest.rewrites.graph import Graph
 _HELD_SHARE = 0.85
 
 
-class Digits:
-    """A total is the sum of its digits, each shifted. There are several where it would overflow,
+class Limbs:
+    """A total is the sum of its limbs, each shifted. There are several where it would overflow,
     or where each can then be added to by one instruction with one of the signed `widths`.
     """
 
@@ -37,28 +37,30 @@ class Digits:
         sizes = np.sort(np.abs(values - self.offsets[trees]))
         usual = int(sizes[int(len(sizes) * _HELD_SHARE)]) if len(sizes) else 0
         fitting = [each for each in widths if sums.count == 1 and usual < 2 ** (sum(each) - 1)]
-        #: What each digit is worth, as a power of two, lowest first.
+        #: What each limb is worth, as a power of two, lowest first.
         self.shifts = [0]
         if fitting and len(sizes):
-            # A check for an early stop sees only the top digit, so that one is filled first.
+            # A check for an early stop sees only the top limb, so that one is filled first.
             spare = max(0, sum(fitting[0]) - 1 - int(sizes[-1]).bit_length())
             self.shifts += [shift - spare for shift in accumulate(fitting[0][:-1])]
         widest = 30 - (len(graph.roots) + 2).bit_length()
         top = sums.reach.bit_length() - 30 if sums.bits == 64 else 0
         if self.shifts[-1] < top or max(np.diff(self.shifts), default=0) > widest:
             self.shifts = [*range(0, top, widest), top]
-        self.values = [Value(Source.BLOCK, word) for word in range(sums.count * len(self.shifts))]
+        self.values = [
+            Variable(Pointer.FRAME, word) for word in range(sums.count * len(self.shifts))
+        ]
 
-    def split(self, amounts: list[int]) -> list[tuple[Value, int]]:
-        """The digits to add for these amounts, other than zeros. The largest total's come last."""
+    def split(self, amounts: list[int]) -> list[tuple[Variable, int]]:
+        """The limbs to add for these amounts, other than zeros. The largest total's come last."""
         parts = []
         for _, total, rest in sorted((abs(a), total, a) for total, a in enumerate(amounts) if a):
-            for digit, shift in reversed(list(enumerate(self.shifts))):
+            for limb, shift in reversed(list(enumerate(self.shifts))):
                 part = (2 * rest + (1 << shift)) >> shift + 1
                 rest -= part << shift
                 # The difference of two leaves may not fit a word, though every total does.
                 wrapped = (part + 2**31) % 2**32 - 2**31
-                parts.append((self.values[total * len(self.shifts) + digit], wrapped))
+                parts.append((self.values[total * len(self.shifts) + limb], wrapped))
         return [part for part in parts if part[1]]
 
 

@@ -1,0 +1,1 @@
+"""Instruction selection, register allocation and branch relaxation for each instruction set."""
