@@ -13,5 +13,6 @@ check() { say "$*" && "$@" || status=1; }
 check ruff check
 check ruff format --check
 check mypy
+check lint-imports
 OMP_NUM_THREADS=1 check pytest --numprocesses 2 --dist worksteal "$@"
 exit $status

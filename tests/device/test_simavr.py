@@ -16,7 +16,7 @@ int m_predict(const float *x) { return x[0] < x[1] ? -300 : 7; }
 int32_t m_classify(const float *x, float *confidence) { *confidence = scale * x[2]; return 70000; }
 void slow(void) { __builtin_avr_delay_cycles(1000000); }
 void endless(void) { for (;;) {} }
-__attribute__((naked)) void pushes(void) { __asm__("push r1\\n push r1\\n pop r0\\n pop r0\\n ret"); }
+void pushes(void) { __asm__("push r1\\n push r1\\n pop r0\\n pop r0"); }
 """
 ROOTS = ["m_predict", "m_classify", "slow", "endless", "pushes"]
 

@@ -5,15 +5,18 @@ import pytest
 
 from flashforest.boards import find_board
 from flashforest.device.emulator import measure
-from flashforest.device.stack import Unbounded, stack_bound
+from flashforest.device.program import Unbounded
+from flashforest.device.stack import stack_bound
 from flashforest.device.toolchain import find_compiler
 from verifying.projects import BOARDS
+
+BOARDS = (*BOARDS, "atmega328p", "atmega2560")
 
 SOURCE = """
 #define FRAME(name, words) \\
     __attribute__((noinline)) int name(int x) \\
     { volatile int a[words]; a[0] = x; a[words - 1] = x; return a[x & 1]; }
-FRAME(small, 2) FRAME(medium, 70) FRAME(large, 1500)
+FRAME(small, 2) FRAME(medium, 70) FRAME(large, 900)
 
 int cases(const int *x)
 {
@@ -50,7 +53,7 @@ def test_the_bound_is_the_deepest_path_or_a_refusal(board, level, tmp_path):
     # The rows take every path of the first three, but not of the library's routines.
     for function, slack in (("cases", 0), ("tail", 0), ("pointer", 0), ("library", 64)):
         image = linked(function)
-        seen = measure(image.path, board, function, ROWS).stack
+        seen = measure(image.path, board, function, ROWS.astype(f"int{board.int_bits}")).stack
         assert seen <= stack_bound(image, function, board.instruction_set) <= seen + slack, function
     for function, cause in (("recursive", "calls itself"), ("sized", "a size that it works out")):
         with pytest.raises(Unbounded, match=cause):

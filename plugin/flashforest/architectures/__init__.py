@@ -22,6 +22,8 @@ class Architecture:
     clang_flags: tuple[str, ...] = ()
     #: Whether C reads constants from flash as it does from RAM.
     one_address_space: bool = True
+    #: Whether a single load or store need not be aligned.
+    allows_unaligned: bool = False
     #: Whether flash starts with a table that says where to start, and not with code.
     starts_with_vectors: bool = False
     #: The numbers of two registers, as a debugger counts them.
@@ -48,7 +50,7 @@ _THUMB1 = Architecture(
 ARCHITECTURES = {
     "": Architecture(),
     "thumb1": _THUMB1,
-    "thumb2": replace(_THUMB1, printer="thumb2"),
+    "thumb2": replace(_THUMB1, printer="thumb2", allows_unaligned=True),
     "rv32": Architecture(
         "riscv",
         printer="rv32",

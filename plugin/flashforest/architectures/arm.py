@@ -8,8 +8,15 @@ from typing import Any
 
 import capstone
 
-from flashforest.architectures.instruction import Flow, Instruction, Jump, Kind, Read, signed
-from flashforest.errors import FlashforestError
+from flashforest.architectures.instruction import (
+    Flow,
+    Instruction,
+    Jump,
+    Kind,
+    Read,
+    gather,
+    signed,
+)
 
 _CAPSTONE = capstone.Cs(
     capstone.CS_ARCH_ARM, capstone.CS_MODE_THUMB | capstone.CS_MODE_MCLASS | capstone.CS_MODE_V8
@@ -23,6 +30,7 @@ _CONSTANT = re.compile(r"#(-?(?:0x)?[\da-f]+)(\]!)?$")
 _COMPARISONS = {"cmp", "cmn", "tst", "teq"}
 _ARITHMETIC = {"add", "adc", "sub", "sbc", "rsb", "and", "orr", "orn", "eor", "bic", "mvn"}
 _SHIFTS = {"lsl", "lsr", "asr", "ror"}
+_MULTIPLY_CYCLES = {"mla": 2, "mls": 2, "mull": 5, "mlal": 7}  # The longest that each can take.
 _KINDS = (
     (re.compile("[su]div"), Kind.DIVIDE),
     (re.compile("mul|ml[as]|[su]m[ulam]"), Kind.MULTIPLY),
@@ -61,7 +69,15 @@ def _decode(code: bytes, conditional: bool) -> Instruction:
             fields["sets_flags"] = False
         fields.setdefault("conditional", conditional)
         return Instruction(0, size, **fields)
-    raise FlashforestError(f"the Thumb instruction {code.hex()} is not known")
+    # Capstone lacks Armv8.1-M, in which only the end of a loop and its skipping change the flow.
+    word = int.from_bytes(code[2:] + code[:2], "little")
+    if word & 0xFF80F001 != 0xF000C001:
+        return Instruction(0, len(code), Kind.ALU)
+    distance = gather(word, (11, 1, 1), (1, 10, 2))
+    target = 4 + (-distance if word >> 16 & 15 == 15 else distance)
+    return Instruction(
+        0, 4, Kind.BRANCH, jump=Jump.BRANCH, flow=Flow.JUMP, target=target, conditional=True
+    )
 
 
 def _registers(text: str) -> list[int]:
@@ -157,6 +173,8 @@ def _computation(name: str, text: str) -> dict[str, Any]:
         or (stem != name and stem in _ARITHMETIC | _SHIFTS | {"mov", "mul", "rrx"}),
         "shifted": stem in _ARITHMETIC | _COMPARISONS and _is_shifted(text),
     }
+    if kind is Kind.MULTIPLY:
+        fields["cycles"] = _MULTIPLY_CYCLES.get(name.lstrip("su"), 1)
     if name == "movs" and not fields["operands"]:
         fields["constant"] = _constant(text)  # A shift may follow, which understates a release.
     return fields | _frame(name, others) if fields["result"] == _SP else fields

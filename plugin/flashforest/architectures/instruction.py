@@ -65,6 +65,8 @@ class Instruction(NamedTuple):
     counted_by: int = 0
     #: What it adds to its operand, or to nothing, to give its result.
     constant: int | None = None
+    #: What it takes on an AVR, or if it multiplies on a Cortex-M3.
+    cycles: int = 1
     #: The registers that a load or store moves.
     moved: int = 0
     #: LDM, STM, PUSH, POP, LDRD and their kin, which every core wants word-aligned.

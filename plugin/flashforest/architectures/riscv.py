@@ -133,5 +133,5 @@ def _jump(link: int, offset: int) -> Instruction:
 
 
 def _through_register(link: int, register: int) -> Instruction:
-    flow = Flow.CALL if link else Flow.RETURN if register == _RA else Flow.JUMP
+    flow = Flow.CALL if link else Flow.RETURN if register in (_RA, _T0) else Flow.JUMP
     return _made(Kind.BRANCH, link, register, jump=Jump.REGISTER, flow=flow)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,8 @@ class Board:
     reserved_registers: tuple[str, ...] = ()
     #: Whether the project's flags forbid loads from code.
     execute_only: bool = False
+    #: Whether an MPU rounds the code in RAM up to a power of two.
+    pads_ram_code: bool = False
     #: The prefix of its GCC, such as arm-none-eabi-; empty for the host's compiler.
     toolchain: str = ""
     flags: tuple[str, ...] = ()
@@ -56,6 +58,7 @@ class Board:
     #: The first is the usual one.
     flash_timings: tuple[FlashTiming, ...] = ()
     #: The absolute path of a .repl file, or `platforms/...` for one bundled with Renode.
+    #: Without one, Renode runs the bare core.
     renode_platform: str = ""
     uart_name: str = ""
     #: sercom or pl011.
@@ -79,7 +82,7 @@ def find_board(name_or_path: str | os.PathLike[str]) -> Board:
     """A shipped profile by its name, or a user's by its path."""
     text = os.fspath(name_or_path)
     if text in board_names():
-        return _read_profile(_PROFILES / f"{text}.yml", shipped=True)
+        return _shipped(text)
     path = Path(text)
     if path.is_file() or path.suffix in (".yml", ".yaml"):
         return _read_profile(path, shipped=False)
@@ -88,13 +91,9 @@ def find_board(name_or_path: str | os.PathLike[str]) -> Board:
     )
 
 
-def select_board(platformio_mcu: str = "", zephyr_target: str = "") -> Board:
-    """The shipped profile that a build system's own name selects, or else `generic`."""
-    for board in map(find_board, board_names()):
-        for name, patterns in ((platformio_mcu, board.platformio), (zephyr_target, board.zephyr)):
-            if any(fnmatchcase(name.lower(), pattern) for pattern in patterns):
-                return board
-    return find_board("generic")
+@cache
+def _shipped(name: str) -> Board:
+    return _read_profile(_PROFILES / f"{name}.yml", shipped=True)
 
 
 def _read_profile(path: Path, shipped: bool) -> Board:

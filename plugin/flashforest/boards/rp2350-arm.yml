@@ -1,9 +1,5 @@
 # Raspberry Pi RP2350 on its Arm cores, with the flash of a Pico 2.
-core: cortex-m33
-instruction_set: thumb2
-has_fpu: true
-toolchain: arm-none-eabi-
-flags: [-mcpu=cortex-m33, -mthumb, -mfloat-abi=softfp, -mfpu=fpv5-sp-d16]
+based_on: cortex-m33
 clock_hz: 150000000
 flash: {origin: 0x10000000, size: 4MiB}
 ram: {origin: 0x20000000, size: 520KiB}

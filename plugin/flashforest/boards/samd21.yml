@@ -1,9 +1,5 @@
 # Microchip SAM D21, with the memories of the x18 parts.
-core: cortex-m0plus
-instruction_set: thumb1
-has_fpu: false
-toolchain: arm-none-eabi-
-flags: [-mcpu=cortex-m0plus, -mthumb, -mfloat-abi=soft]
+based_on: cortex-m0plus
 clock_hz: 48000000
 flash: {origin: 0x00000000, size: 256KiB}
 ram: {origin: 0x20000000, size: 32KiB}

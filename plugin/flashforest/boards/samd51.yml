@@ -1,9 +1,5 @@
 # Microchip SAM D51 and E5x, with the memories of the x19 parts.
-core: cortex-m4
-instruction_set: thumb2
-has_fpu: true
-toolchain: arm-none-eabi-
-flags: [-mcpu=cortex-m4, -mthumb, -mfloat-abi=hard, -mfpu=fpv4-sp-d16]
+based_on: cortex-m4
 clock_hz: 120000000
 flash: {origin: 0x00000000, size: 512KiB}
 ram: {origin: 0x20000000, size: 192KiB}

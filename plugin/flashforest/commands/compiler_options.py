@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING
 
+from flashforest.commands.options import compiler_flags
+
 if TYPE_CHECKING:
     from flashforest.boards import Board
     from flashforest.device.toolchain import Compiler
@@ -28,11 +30,10 @@ def chosen_compiler(options: argparse.Namespace, board: Board) -> Compiler:
     from flashforest.device.renode import runnable_flags
     from flashforest.device.toolchain import find_compiler
 
-    if not board.toolchain and options.board is None:
-        # A build system chose `generic`, and this computer cannot run what its compiler makes.
-        return find_compiler(board)
-    own = options.cflag or []
+    own = compiler_flags(options)
     # A project that names its core says all that there is to say about it.
-    names_core = any(flag.startswith(("-mcpu=", "-march=")) for flag in own)
+    names_core = any(flag.startswith(("-mcpu=", "-march=", "-mmcu=")) for flag in own)
     flags = own if names_core else [*board.flags, *own]
+    if not board.toolchain and not options.cc:
+        flags = options.cflag or []  # The project's are for another compiler than this computer's.
     return find_compiler(board, options.cc, flags=runnable_flags(flags))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from flashforest.architectures.instruction import Instruction, Jump, Kind
 
 START = None
-ALLOWS_UNALIGNED = False
 
 
 def step(

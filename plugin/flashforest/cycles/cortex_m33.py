@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 from flashforest.architectures.instruction import Instruction, Jump, Kind
 
-ALLOWS_UNALIGNED = True
-
 _CORE_REGISTERS = 0xFFFF
 _CYCLES = {Kind.DIVIDE: 7, Kind.FLOAT_ACCUMULATE: 3, Kind.FLOAT_DIVIDE: 14}
 _DELAYED = (Kind.MULTIPLY, Kind.FLOAT_ARITHMETIC, *_CYCLES)

@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 from flashforest.architectures.instruction import Instruction, Jump, Kind
 
-ALLOWS_UNALIGNED = True
-
 _LONGEST_REFILL = 3
 _CYCLES = {Kind.DIVIDE: 7, Kind.FLOAT_ACCUMULATE: 3, Kind.FLOAT_DIVIDE: 14}
 _DELAYED = (Kind.FLOAT_ARITHMETIC, Kind.FLOAT_ACCUMULATE, Kind.FLOAT_DIVIDE)

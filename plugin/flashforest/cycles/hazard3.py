@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 from flashforest.architectures.instruction import Instruction, Kind
 
-ALLOWS_UNALIGNED = False
-
 _DIVIDE_CYCLES = 18
 
 
@@ -37,3 +35,13 @@ def step(
         return stall, 2, START
     cycles = _DIVIDE_CYCLES if now.kind is Kind.DIVIDE else 1
     return stall, cycles, State(now.result if now.kind is Kind.LOAD else 0, state.predicted)
+
+
+def worst_step(
+    state: State, now: Instruction, runs: bool, target: Instruction | None
+) -> tuple[int, int, State]:
+    """`step`, whatever the predictor holds."""
+    may_be_predicted = now.conditional and (now.target or 0) <= now.address
+    mispredicted = now.address if may_be_predicted and not target else None
+    stall, cycles, after = step(state._replace(predicted=mispredicted), now, runs, target)
+    return stall, cycles, after._replace(predicted=None)

@@ -1,6 +1,6 @@
 """Replays traces through a core's timing rules. Enter at `CycleModel`.
 
-A core is a module with `START`, `ALLOWS_UNALIGNED` and `step`. Each way through a block is costed
+A core is a module with `START` and `step`. Each way through a block is costed
 once, instruction by instruction, and looked up after that.
 """
 
@@ -17,14 +17,27 @@ from numpy.typing import NDArray
 
 from flashforest.architectures.instruction import Instruction, Kind, Read
 from flashforest.boards import Board
-from flashforest.cycles import cortex_m0plus, cortex_m4, cortex_m33, hazard3
+from flashforest.cycles import (
+    avr,
+    cortex_m0,
+    cortex_m0plus,
+    cortex_m3,
+    cortex_m4,
+    cortex_m33,
+    counting,
+    hazard3,
+)
 from flashforest.cycles.trace import ADDRESS_MASK, BLOCK, SIZE_MASK, SIZE_SHIFT
 
-CORES: dict[str, ModuleType] = {
+#: The cores whose manuals give timing rules. On any other, instructions are counted.
+TIMED_CORES: dict[str, ModuleType] = {
+    "cortex-m0": cortex_m0,
     "cortex-m0plus": cortex_m0plus,
+    "cortex-m3": cortex_m3,
     "cortex-m4": cortex_m4,
     "cortex-m33": cortex_m33,
     "hazard3": hazard3,
+    "avr": avr,
 }
 
 _CALLER = Instruction(0, 2, Kind.ALU)
@@ -55,7 +68,9 @@ class CycleModel:
     """The zero-wait cycles of one program on one core. `read` gives the program's bytes."""
 
     def __init__(self, board: Board, read: Read) -> None:
-        self._core, self._decode, self._read = CORES[board.core], board.architecture.decoder, read
+        self._core = TIMED_CORES.get(board.core, counting)
+        self._decode, self._read = board.architecture.decoder, read
+        self._allows_unaligned = board.architecture.allows_unaligned
         # A block may end inside an IT block, so the next one must know how much of it is left.
         self._guarded_at: dict[int, int] = {}
         self._blocks: dict[int, list[Instruction]] = {0: [_CALLER]}
@@ -144,7 +159,7 @@ class CycleModel:
             made = self._accesses_made(int(events[starts[owner]]), int(accesses[owner]))
             now = [now for now, count in made for _ in range(count)][index - starts[owner] - 1]
             address = int(events[index]) & ADDRESS_MASK
-            if not self._core.ALLOWS_UNALIGNED or now.multiple or now.floating:
+            if not self._allows_unaligned or now.multiple or now.floating:
                 raise UnalignedAccess(now.address, address)
             cycles = 2 if size[index] == 4 and address % 2 else 1
             self._unaligned_at[now.address] += cycles

@@ -18,11 +18,11 @@ from numpy.typing import DTypeLike, NDArray
 
 from flashforest.boards import Board
 from flashforest.cycles.flash import FlashWaits
-from flashforest.cycles.model import CORES, CycleModel, UnalignedAccess
+from flashforest.cycles.model import CycleModel, UnalignedAccess
 from flashforest.cycles.trace import BLOCK, SIZE_SHIFT
 from flashforest.device import simavr
 from flashforest.device.image import read_image
-from flashforest.device.machine import STACK_SIZE, STACK_TOP, EmulationError, Machine
+from flashforest.device.machine import MODELS, STACK_SIZE, STACK_TOP, EmulationError, Machine
 from flashforest.device.signature import Signature
 from flashforest.errors import FlashforestError
 from flashforest.layouts.functions import Function
@@ -41,7 +41,7 @@ class Run:
 
     results: NDArray[Any]
     instructions: NDArray[np.int64]
-    #: Modelled, with memory that never waits.
+    #: Modelled, with memory that never waits. The instructions, on a core with no timing rules.
     cycles: NDArray[np.int64]
     #: The part of `cycles` spent on loads and stores, and on waiting for what was loaded.
     memory_cycles: NDArray[np.int64]
@@ -128,12 +128,12 @@ def _flash(board: Board) -> range:
 
 class _Call:
     def __init__(self, elf: Path, board: Board, signature: Signature, rows: NDArray[Any]) -> None:
-        if board.core not in CORES:
+        if board.core not in MODELS:
             raise FlashforestError(
-                f"board {board.name}: cannot emulate its core; known: {', '.join(CORES)}"
+                f"board {board.name}: cannot emulate its core; known: {', '.join(MODELS)}"
             )
         assert rows.ndim == 2 and len(rows), "expected at least one row"
-        self.machine = Machine(elf, board.core, rows[0].nbytes, signature.out_bytes)
+        self.machine = Machine(elf, board, rows[0].nbytes, signature.out_bytes)
         self._place = f"{elf.name}: {signature.symbol} on {board.name}"
         self._signature, self._rows = signature, rows
         self._returned, self._written = bytearray(), bytearray()

@@ -127,6 +127,13 @@ def read_image(path: Path) -> Image:
         return Image(path, elf["e_entry"] & ~1, tuple(sections), tuple(symbols), ram, pushed)
 
 
+def is_empty(object_file: Path) -> bool:
+    """Whether it has nothing for a firmware's memory."""
+    with object_file.open("rb") as file:
+        sections = ELFFile(file).iter_sections()
+        return not any(s["sh_flags"] & SH_FLAGS.SHF_ALLOC and s["sh_size"] for s in sections)
+
+
 def _symbols(table: SymbolTableSection, section_names: list[str]) -> list[Symbol]:
     symbols = []
     for symbol in table.iter_symbols():

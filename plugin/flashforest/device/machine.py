@@ -11,10 +11,21 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
 from flashforest.architectures import bit_manipulation
+from flashforest.boards import Board
 from flashforest.errors import FlashforestError, import_extra
 
 _PAGE = 0x1000
-_ARM_MODELS = {"cortex-m0plus": "M0", "cortex-m4": "M4", "cortex-m33": "M33"}
+#: The model that runs each core's instructions. Unicorn has none for Armv8.1-M.
+MODELS = {
+    "cortex-m0": "ARM_CORTEX_M0",
+    "cortex-m0plus": "ARM_CORTEX_M0",
+    "cortex-m3": "ARM_CORTEX_M3",
+    "cortex-m4": "ARM_CORTEX_M4",
+    "cortex-m7": "ARM_CORTEX_M7",
+    "cortex-m23": "ARM_CORTEX_M33",
+    "cortex-m33": "ARM_CORTEX_M33",
+    **dict.fromkeys(("rv32imc", "rv32imac", "hazard3"), "RISCV32_SIFIVE_E31"),
+}
 _IF_THEN_BITS = 0x0600FC00
 _ILLEGAL_INSTRUCTION = 2
 _JUNK = 0xA5A5A5A5
@@ -34,23 +45,21 @@ class EmulationError(FlashforestError):
 class Machine:
     """Calls `function(row, out)`, where `row` is read-only and neither may be overrun."""
 
-    def __init__(self, elf: Path, core: str, row_bytes: int, out_bytes: int) -> None:
+    def __init__(self, elf: Path, board: Board, row_bytes: int, out_bytes: int) -> None:
         self.unicorn = unicorn = import_extra("unicorn", "report", "Running generated code")
-        self._is_arm = core in _ARM_MODELS
+        self._is_arm = board.architecture.name == "arm"
         if self._is_arm:
             self.cpu = unicorn.Uc(unicorn.UC_ARCH_ARM, unicorn.UC_MODE_THUMB)
-            model = getattr(unicorn.arm_const, f"UC_CPU_ARM_CORTEX_{_ARM_MODELS[core]}")
             self._names = (unicorn.arm_const, "UC_ARM_REG_")
             arguments, link = ("R0", "R1"), "LR"
             saved = [f"R{number}" for number in range(4, 12)]
-            saved += [f"S{number}" for number in range(16, 32) if core != "cortex-m0plus"]
+            saved += [f"S{number}" for number in range(16, 32) if board.has_fpu]
         else:
             self.cpu = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
-            model = unicorn.riscv_const.UC_CPU_RISCV32_SIFIVE_E31
             self._names = (unicorn.riscv_const, "UC_RISCV_REG_")
             arguments, link = ("A0", "A1"), "RA"
             saved = ["GP", "TP", *(f"S{number}" for number in range(12))]
-        self.cpu.ctl_set_cpu_model(model)
+        self.cpu.ctl_set_cpu_model(getattr(self._names[0], f"UC_CPU_{MODELS[board.core]}"))
         self._load(elf)
         self._row, self._out = _INPUT_END - row_bytes, _OUTPUT_END - out_bytes
         self._map(_RETURN_ADDRESS, _RETURN_ADDRESS + 4, unicorn.UC_PROT_ALL)

@@ -7,6 +7,11 @@ from bisect import bisect_right
 from flashforest.architectures import ARCHITECTURES
 from flashforest.architectures.instruction import Instruction
 from flashforest.device.image import Image, Symbol
+from flashforest.errors import FlashforestError
+
+
+class Unbounded(FlashforestError):
+    """The code recurses, loops with no stated bound, or works out a size or an address."""
 
 
 class Program:
@@ -16,7 +21,10 @@ class Program:
         # Of several names for one address, the longest comes first and is kept.
         named = {s.address: s for s in reversed(image.symbols) if s.is_function}
         self.functions = sorted(named.values(), key=lambda symbol: symbol.address)
-        marks = [s for s in image.symbols if s.name[:2] in ("$d", "$t", "$x")]
+        stored = {section.name for section in image.sections}  # Debugging data has marks too.
+        marks = [
+            s for s in image.symbols if s.name[:2] in ("$d", "$t", "$x") and s.section in stored
+        ]
         self._mark_addresses = [mark.address for mark in marks]
         self._marks_data = [mark.name.startswith("$d") for mark in marks]
 

@@ -11,13 +11,14 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from flashforest.boards import Board
 from flashforest.device.image import Image
-from flashforest.device.toolchain import FIRMWARE, MissingTool
+from flashforest.device.toolchain import FIRMWARE, TEST_RAM, MissingTool
+from flashforest.emit.templating import render
 from flashforest.errors import FlashforestError
 
 #: Where `Run.memory` appears. No chip has memory here, so a test's rows take none of the model's.
@@ -25,6 +26,7 @@ EXCHANGE_ADDRESS = 0x60000000
 TIME_LIMIT = 300.0
 
 _MISSING_EXTENSIONS = re.compile(r"_(zbkb|zca|zcb|zcmp)(?=_|$)")
+_KNOWN_EXTENSIONS = ("zba", "zbb", "zbc", "zbs")
 _LOG_NOISE = re.compile(r"^\s*$|^\s+at |^\(\S+\) |\[INFO\]|\.renode-root")
 _START_UP_SECONDS = 90
 _SHOWN_LOG_LINES = 12
@@ -61,7 +63,14 @@ class Outcome:
 
 def runnable_flags(flags: Sequence[str]) -> tuple[str, ...]:
     """Compiler flags less the RISC-V extensions that Renode 1.16 cannot execute."""
-    return tuple(_MISSING_EXTENSIONS.sub("", f) if f.startswith("-march=") else f for f in flags)
+
+    def runnable(march: str) -> str:
+        # Without a floating-point unit, Zca is all of C.
+        return _MISSING_EXTENSIONS.sub(
+            "", re.sub(r"(rv32[gimafd]+)(?=b?_(.*_)?zca)", r"\1c", march)
+        )
+
+    return tuple(runnable(flag) if flag.startswith("-march=") else flag for flag in flags)
 
 
 def find_renode() -> Path:
@@ -80,11 +89,14 @@ def find_renode() -> Path:
 
 def run_firmwares(board: Board, runs: Sequence[Run], seconds: float = TIME_LIMIT) -> list[Outcome]:
     """Run each on a new machine of the board's platform, for at most `seconds` of host time."""
-    if not board.renode_platform:
-        raise FlashforestError(f"the profile of {board.name} names no Renode platform")
+    if not board.renode_platform and not board.core:
+        raise FlashforestError(f"the profile of {board.name} names no core or Renode platform")
     renode = find_renode()
     with tempfile.TemporaryDirectory(prefix="flashforest-") as folder:
         work = Path(folder).absolute()
+        if not board.renode_platform:
+            (work / "core.repl").write_text(_bare_core(board))
+            board = replace(board, renode_platform=str(work / "core.repl"))
         jobs = [_job(board, run, work, number, seconds) for number, run in enumerate(runs)]
         (work / "jobs.json").write_text(json.dumps(jobs))
         shutil.copyfile(FIRMWARE / "renode_driver.ipy", work / "driver.py")
@@ -92,8 +104,19 @@ def run_firmwares(board: Board, runs: Sequence[Run], seconds: float = TIME_LIMIT
         if not all((work / f"{number}.json").exists() for number in range(len(runs))):
             lines = [line for line in log.splitlines() if not _LOG_NOISE.search(line)]
             shown = "\n".join(lines[-_SHOWN_LOG_LINES:])
-            raise FlashforestError(f"Renode did not finish on {board.renode_platform}:\n{shown}")
+            raise FlashforestError(
+                f"Renode did not finish on {Path(board.renode_platform).name}:\n{shown}"
+            )
         return [_outcome(run, work, number) for number, run in enumerate(runs)]
+
+
+def _bare_core(board: Board) -> str:
+    """A platform with the instructions that the board's flags allow, and no others."""
+    marches = [flag for flag in runnable_flags(board.flags) if flag.startswith("-march=")]
+    base, *named = (marches or ["-march=rv32imac"])[-1].removeprefix("-march=").split("_")
+    extensions = [base, "zicsr", "zifencei", *(name for name in named if name in _KNOWN_EXTENSIONS)]
+    template = f"architectures/templates/{board.architecture.name}.repl.j2"
+    return render(template, board=board, extensions=extensions)
 
 
 def _job(board: Board, run: Run, work: Path, number: int, seconds: float) -> dict[str, Any]:
@@ -111,7 +134,7 @@ def _job(board: Board, run: Run, work: Path, number: int, seconds: float) -> dic
         "seconds": seconds,
         "regions": [
             (board.flash_origin, image.flash),
-            (board.ram_origin, board.ram_size),
+            (board.ram_origin, board.ram_size or TEST_RAM),
             (EXCHANGE_ADDRESS, len(run.memory)),
         ],
         "memory": EXCHANGE_ADDRESS,

@@ -11,14 +11,9 @@ from contextlib import suppress
 
 from flashforest.architectures.instruction import Flow, Instruction
 from flashforest.device.image import Image
-from flashforest.device.program import Program
-from flashforest.errors import FlashforestError
+from flashforest.device.program import Program, Unbounded
 
 _MOST_REVISITS = 64
-
-
-class Unbounded(FlashforestError):
-    """The code recurses, or moves the stack pointer by an amount that it works out."""
 
 
 class _Recursion(Unbounded):
@@ -143,6 +138,9 @@ class _Walk:
         """Deal with a jump, call or return. Give the depth at the next instruction, if it runs."""
         program, target, calls = self.program, now.target, now.flow in (Flow.CALL, Flow.SAVE)
         inside = depth + calls * program.image.return_address_bytes
+        if now.flow is Flow.SAVE and target == now.address + now.size:
+            self.most = max(self.most, inside)
+            return inside, True
         if target is None:
             target = program.veneer_target(self.function)
         if target is None:

@@ -7,7 +7,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -17,10 +17,13 @@ from flashforest.emit.templating import render
 from flashforest.errors import FlashforestError
 
 FIRMWARE = Path(__file__).parent / "firmware"
+#: What test firmware has where the profile gives no size of RAM.
+TEST_RAM = 1 << 24
 
 _SECTIONS = ("-ffunction-sections", "-fdata-sections", "-fno-lto")
 # The flags that choose a library; the rest of a project's flags mean nothing to a link.
 _TARGET_FLAGS = ("-m", "--specs", "-specs", "--sysroot", "--target", "-B")
+_HOSTED = re.compile(r"#define (__unix__|__APPLE__|_WIN32) ")
 _SHOWN_ERROR_LINES = 12
 
 
@@ -39,6 +42,8 @@ class Compiler:
     assemble_command: tuple[str, ...]
     link_command: tuple[str, ...]
     libraries: tuple[str, ...]
+    #: Sentences that say how it is not the compiler that was asked for.
+    shortfalls: tuple[str, ...] = ()
 
     def compile(
         self, folder: Path, work: Path, more: Iterable[Path] = (), prefix: str = ""
@@ -63,7 +68,9 @@ class Compiler:
     def link(self, objects: Sequence[Path], roots: Sequence[str], output: Path) -> Image:
         """A bare image of `roots` and all that they need. It may be larger than the board."""
         script = output.with_suffix(".ld")
-        script.write_text(render("device/templates/link.ld.j2", board=self.board, roots=roots))
+        script.write_text(
+            render("device/templates/link.ld.j2", board=self.board, roots=roots, test_ram=TEST_RAM)
+        )
         options = ["-nostdlib", "-T", str(script.absolute()), "-Wl,--gc-sections"]
         libraries = ["-Wl,--start-group", *self.libraries, "-Wl,--end-group"]
         run_tool([*self.link_command, *options, *objects, *libraries], output, "linking")
@@ -115,9 +122,8 @@ def _compiler(board: Board, program: str | None, flags: tuple[str, ...]) -> Comp
     if board.toolchain and (missing := [key for key, value in described.items() if value is None]):
         raise FlashforestError(f"to link for {board.name}, its profile needs {', '.join(missing)}")
     gcc = f"{board.toolchain}gcc"
-    if program is None and not board.toolchain:
-        program = next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")
-    path = _executable(program or gcc, board)
+    usual = gcc if board.toolchain else next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")
+    path = _executable(program or usual, board)
     macros = _ask(path, "-dM", "-E", "-xc", os.devnull)
     is_clang = "__clang__" in macros
     found = re.search(r'__VERSION__ "\D*(\d+)([.\d]*)', macros)
@@ -126,6 +132,9 @@ def _compiler(board: Board, program: str | None, flags: tuple[str, ...]) -> Comp
     level = [flag for flag in flags if flag.startswith("-O")][-1]
     description = f"{'Clang' if is_clang else 'GCC'} {found[1]}{found[2]} {level}"
     if not board.toolchain:
+        if program and not _HOSTED.search(macros):
+            shortfall = f"nothing here runs what {Path(path).name} builds, so it was not used"
+            return replace(_compiler(board, None, (level,)), shortfalls=(shortfall,))
         command = (path, *flags)
         return Compiler(board, description, command, command, command, ("-lm",))
 

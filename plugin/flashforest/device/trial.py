@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from flashforest.boards import Board
 from flashforest.device import simavr
-from flashforest.device.image import Image
+from flashforest.device.image import Image, is_empty
 from flashforest.device.renode import EXCHANGE_ADDRESS, TIME_LIMIT, Run, find_renode, run_firmwares
 from flashforest.device.signature import Signature
 from flashforest.device.toolchain import Compiler
@@ -41,6 +41,8 @@ class Trial:
     executable: Image | Path
     #: `predict` linked alone; None on the host.
     bare: Image | None
+    #: Sentences that say how this is not the code that the firmware will have.
+    shortfalls: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,7 @@ def prepare(
     for name, text in sources.items():
         (work / name).write_text(text, encoding="utf-8")
     objects = compiler.compile(folder, work, [work / n for n in sources], prefix=f"{request.name}-")
+    shortfalls = (*compiler.shortfalls, *_unassembled(compiler, objects))
     bare = None
     executable: Image | Path
     if not board.toolchain:
@@ -121,7 +124,17 @@ def prepare(
             executable = compiler.link(objects, [c.symbol for c in calls], work / "firmware.elf")
         else:
             executable = compiler.link_firmware(objects, work / "firmware.elf")
-    return Trial(compiler, calls, rows, timed, bytes(memory), places, executable, bare)
+    return Trial(compiler, calls, rows, timed, bytes(memory), places, executable, bare, shortfalls)
+
+
+def _unassembled(compiler: Compiler, objects: list[Path]) -> list[str]:
+    if any("FLASHFOREST_NO_ASSEMBLY" in word for word in compiler.assemble_command):
+        return []
+    return [
+        f"these flags leave out {path.stem}, so portable C ran in place of its assembly"
+        for path in objects
+        if path.stem.endswith(".S") and is_empty(path)
+    ]
 
 
 def execute(board: Board, trials: Sequence[Trial], seconds: float = TIME_LIMIT) -> list[Result]:

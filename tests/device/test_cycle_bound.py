@@ -1,0 +1,72 @@
+"""The proven bound on cycles: no run exceeds it, and code that has none is refused."""
+
+import numpy as np
+import pytest
+
+from flashforest.boards import find_board
+from flashforest.building.generation import RUNTIME
+from flashforest.device.cycle_bound import cycle_bound
+from flashforest.device.emulator import measure
+from flashforest.device.notes import LISTING_FLAG
+from flashforest.device.program import Unbounded
+from flashforest.device.toolchain import find_compiler
+
+BOARDS = ("cortex-m0", "samd21", "cortex-m3", "samd51", "cortex-m7", "rp2350-arm", "rp2350-riscv")
+BOARDS += ("rv32imc", "atmega328p", "atmega2560")
+SOURCE = """
+#include "flashforest.h"
+volatile int32_t sink;
+__attribute__((noinline)) void leaf(int32_t x) { if (x & 1) { sink = x; sink = x + 1; } }
+void branches(const int32_t *x)
+{
+    if (x[0] > 2) { leaf(x[0]); sink = x[1] >> 11; } else { sink = 1; }
+    if (x[1] > 5) { leaf(x[1]); leaf(x[0]); }
+}
+FLASHFOREST_INLINE void loops(const int32_t *x, int apart)
+{
+    int8_t outer = (int8_t)x[0], left = (int8_t)(x[0] * 8);
+    do {
+        FLASHFOREST_AT_MOST(7);
+        if (apart) { sink = outer; }
+        do {
+            FLASHFOREST_AT_MOST(56);
+            sink = left;
+        } while (--left & 7);
+        sink = sink + 1;
+    } while (--outer);
+}
+void nested(const int32_t *x) { loops(x, 1); }
+/* The outer note has the address of the inner loop. */
+void adjacent(const int32_t *x) { loops(x, 0); }
+void arithmetic(const int32_t *x)
+{
+    sink = (int32_t)((float)x[0] / (float)x[1] * 1e-39f * 1e30f) + INT32_MAX / x[1];
+}
+void unstated(const int32_t *x)
+{
+    FLASHFOREST_AT_MOST(1);
+    do { sink = 1; } while (sink < *x);
+}
+void pointer(const int32_t *x) { ((void (*)(int32_t))(uintptr_t)sink)(*x); sink = 0; }
+"""
+ROWS = np.array([(a, b) for a in range(1, 8) for b in range(1, 8)], np.int32)
+
+
+@pytest.mark.parametrize("board", [*map(find_board, BOARDS)], ids=BOARDS)
+def test_the_bound_is_near_the_slowest_run_or_a_refusal(board, tmp_path):
+    (tmp_path / "f.c").write_text(SOURCE)
+    compiler = find_compiler(board, extra=[LISTING_FLAG, f"-I{RUNTIME}"])
+    roots = ["branches", "nested", "adjacent", "arithmetic", "unstated", "pointer"]
+    image = compiler.build(tmp_path, roots, tmp_path)
+    # The rows take the longest path of the first three, but not of the library's routines.
+    for function, looseness in (
+        ("branches", 1.06),
+        ("nested", 1.2),
+        ("adjacent", 2.2),
+        ("arithmetic", 60),
+    ):
+        slowest = measure(image.path, board, function, ROWS).cycles.max()
+        assert slowest <= cycle_bound(image, function, board) <= looseness * slowest + 1, function
+    for function, cause in (("unstated", "states no bound"), ("pointer", "works out")):
+        with pytest.raises(Unbounded, match=cause):
+            cycle_bound(image, function, board)
