@@ -124,9 +124,9 @@ def _judged(
 ) -> Verification:
     request = model.request
     checked = Verification(model, _data_rows(model), result, oracle.description)
-    if oracle.absence is Absence.CANNOT_LOAD:
-        shortfall = f"the reading of the file, because {oracle.absence.value}"
-        checked = replace(checked, shortfalls=(shortfall,))
+    unread = [f"the reading of the file, because {Absence.CANNOT_LOAD.value}"]
+    shortfalls = (*trial.shortfalls, *(unread if oracle.absence is Absence.CANNOT_LOAD else ()))
+    checked = replace(checked, shortfalls=shortfalls)
     if result.answers is None:
         return checked
     verdict = judge(request.forest, rows, result.answers, _Asked(oracle, model), request.tolerance)
