@@ -28,7 +28,7 @@ def test_a_plan_stays_within_any_budget_that_is_accepted(features, classes):
         memory = times * least_budget(features, trees, leaves)
         budget = Budget(Resources(memory, on_demand=on_demand), features, trees, leaves)
         table = replace(codebook, row_count=rows)
-        plan = budget.plan(table, jobs)
+        plan = budget.plan(table, jobs, features)
         each = plan.room + plan.cache + plan.kept + 2 * plan.chunk_rows * table.row_bytes
         assert plan.jobs * each + plan.resident * table.table_bytes + budget.reading <= memory
         assert plan.room >= max(64 << 10, 2 * table.row_bytes << plan.block_shift)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from distributed import Client
 
-from flashforest.training import reordering
+from flashforest.training import budget
 from flashforest.training.settings import Recipe
 from support.training import SMALL_BUDGET, awkward_table, grown
 
@@ -38,7 +38,7 @@ def test_budgets_jobs_and_switches_leave_the_file_the_same(classes, leaves, save
         training = grown(X, y, recipe, memory=small, reorder=reorder, on_demand=on_demand)
         assert saved(training.forest()) == expected
         scenarios |= set(training.usage.nodes)
-    assert scenarios == {1, 2, 3}
+    assert scenarios == {1, 3}
     for memory in (None, 2 * small, 8 * small):
         assert saved(grown(X, y, recipe, memory=memory, jobs=2).forest()) == expected
 
@@ -110,17 +110,26 @@ def test_a_dask_cluster_gives_the_same_file(saved):
         assert all(client.run(lambda dask_worker: dask_worker.state.executed_count >= 4).values())
 
 
-def test_a_table_that_is_reordered_in_several_rounds_gives_the_same_file(saved, monkeypatch):
-    monkeypatch.setattr(reordering, "_MOST_LOADS", 2)
-    monkeypatch.setattr(reordering, "_PARTS", 3)
-    X, y = awkward_table(7, 50_000, 3)
-    recipe = Recipe(trees=1, max_depth=6)
-    training = grown(X, y, recipe, memory=SMALL_BUDGET)
-    assert training.scratch.written // training.codebook.table_bytes == 3
+@pytest.mark.parametrize("leaves", [None, 12])
+def test_a_table_that_is_reordered_in_several_rounds_gives_the_same_file(
+    leaves, saved, monkeypatch
+):
+    monkeypatch.setattr(budget, "_LEAST_WRITE", 1 << 30)
+    X, y = awkward_table(7, 200_000, 3)
+    recipe = Recipe(trees=1, max_depth=7, max_leaves=leaves)
+    training = grown(X, y, recipe, memory=SMALL_BUDGET + 100_000)
+    assert training.scratch.written > 1.9 * training.codebook.table_bytes
     assert saved(training.forest()) == saved(grown(X, y, recipe).forest())
 
 
-def test_reordering_keeps_each_row_of_leaves_too_large_to_load_once(saved):
+def test_trees_share_their_passes_and_so_do_jobs():
+    X, y = awkward_table(8, 150_000, 4)
+    for jobs in (1, 2):
+        training = grown(X, y, Recipe(trees=12, max_depth=8), memory=3 << 19, jobs=jobs)
+        assert training.scratch.read < 12 * 3 * training.codebook.table_bytes
+
+
+def test_leaves_too_large_to_load_give_the_same_file(saved):
     X = np.random.default_rng(0).random((150_000, 2), np.float32)
     y = (X[:, 0] * 3).astype(int)
     recipe = Recipe(trees=1, max_depth=3, max_features=2)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import shutil
 import sys
+import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,17 +14,21 @@ from typing import Any
 from flashforest.errors import FlashforestError, import_extra
 from flashforest.support.sizes import format_size
 from flashforest.training.encoding import Codebook
-from flashforest.training.kernels.structs import BATCH_ROWS, NODE
+from flashforest.training.kernels.structs import BATCH_ROWS, NODE, ROUTE, TASK
 from flashforest.training.settings import Resources
 from flashforest.training.targets import USUAL_CLASSES
 
 BLOCK_BYTES = 4096
 
 _KIB = 1 << 10
-#: What Python spends on a node that waits for a pass, and on a finished part of a tree.
-_NODE_BYTES, _PART_BYTES = 3 * _KIB, 640
-#: The nodes of one tree that may wait at once.
-_WAITING = 4
+#: What Python spends on a node that a pass serves, beside its record and its tasks.
+_SEARCH_BYTES = 512
+#: Two routes, and their share of the arrays that list them.
+_SPLIT_BYTES = 2 * ROUTE.itemsize + 24
+#: Reordering into more parts than leave this much for each write takes two rounds instead.
+_LEAST_WRITE = 2 * _KIB
+#: One pass reorders the rows for at most this many trees, which bounds the disk that they take.
+_MOST_SPILLED = 16
 
 
 @dataclass(frozen=True)
@@ -32,8 +38,12 @@ class Plan:
     jobs: int
     #: Whether the stored table stays in memory.
     resident: bool
-    #: Whether a tree's first nodes are too large to load. Only then does the rows' order matter.
+    #: Whether a tree's first nodes are too large to load.
     splits_on_disk: bool
+    #: Whether the rows of waiting nodes are written together.
+    reorders: bool
+    #: Whether each node on disk notes its blocks. It pays only with an optimisation off.
+    marks_blocks: bool
     #: Bytes for loaded rows and for histograms.
     room: int
     #: Bytes of blocks kept between passes, when loading on demand is off.
@@ -44,8 +54,14 @@ class Plan:
     chunk_rows: int
     most_buckets: int
     nodes_at_once: int
+    #: The trees that share passes, and those of them whose rows are reordered together.
     trees_at_once: int
-    waiting_nodes: int
+    spilled_trees: int
+    #: The splits that one round of passes makes in a tree, and the nodes that a pass serves.
+    top_splits: int
+    searches: int
+    #: Bytes of those nodes' records that stay in memory.
+    kept_records: int
 
 
 class Budget:
@@ -92,7 +108,7 @@ class Budget:
         """What is left beside `held` bytes between the stages. None if no budget was set."""
         return self.total - held if self._is_chosen else None
 
-    def plan(self, codebook: Codebook, jobs: int, may_reside: bool = True) -> Plan:
+    def plan(self, codebook: Codebook, jobs: int, tried: int) -> Plan:
         least = self._least(max(codebook.class_count, USUAL_CLASSES))
         self.require(least)
         working = self.total - self.reading - min(self.total // 16, 512 * _KIB)
@@ -104,31 +120,41 @@ class Budget:
         buffers = min((working // jobs - ranking) // 4, (5 << 19) + tables)
 
         # A bag holds 63.2% of the rows, give or take a few times their square root.
-        loaded_row = row_bytes + 4 * (codebook.class_count == 0)
+        loaded_row = 4 * (codebook.data_words + 1 + (codebook.class_count == 0))
         bag = min(rows + 4, int(0.633 * rows + 4 * math.sqrt(rows)) + 4) * loaded_row
         # A tree that is loaded whole grows about twice as fast, which can be worth a few jobs.
         whole_jobs = working // (bag + buffers + ranking)
         jobs = whole_jobs if jobs / 2 <= whole_jobs < jobs else jobs
 
-        on_demand = self._resources.on_demand
+        on_demand, reorders = self._resources.on_demand, self._resources.reorder
         holds = self._resources.holds_results or not self._is_chosen
         spare = working - jobs * (buffers + ranking)
-        resident = may_reside and holds and codebook.table_bytes + jobs * bag <= spare
+        resident = holds and codebook.table_bytes + jobs * bag <= spare
         spare = (spare - resident * codebook.table_bytes) // jobs
 
-        chunk_rows = max(1, min(buffers // 4, 384 * _KIB) // (2 * row_bytes + 8))
+        chunk_rows = max(1, min(buffers // 4, 384 * _KIB) // (2 * row_bytes + 12))
         block_rows = max(BLOCK_BYTES // row_bytes, rows * 32 // self.total, 1)
         block_shift = min(block_rows, chunk_rows).bit_length() - 1
 
-        # Trees that grow together share their passes, which saves more reads than the room would.
         splits_on_disk = not resident and (bag > spare or not on_demand)
-        node_bytes = _NODE_BYTES + 8 * (self._feature_count + codebook.class_count)
-        node_bytes += rows >> block_shift + 3
-        tree_bytes = _WAITING * node_bytes + ranking // 2 + _PART_BYTES * (1 + 3 * bag // spare)
-        together = (
-            max(1, min(spare // 3 // tree_bytes, -(-self._trees // jobs))) if on_demand else 1
+        marks_blocks = splits_on_disk and not (on_demand and reorders)
+        record_bytes = NODE.itemsize + 8 + 8 * (self._feature_count + codebook.class_count)
+        search_bytes = _SEARCH_BYTES + record_bytes + (tried + 1) * TASK.itemsize
+        search_bytes += marks_blocks * (rows >> block_shift + 3)
+        top_splits = max(4, spare // 2 // _LEAST_WRITE) if on_demand or reorders else 1
+        # Trees that grow together share their passes, which saves more reads than the room would.
+        # Their small arrays reuse what reading left with the allocator.
+        reused, splits = self.reading // jobs, min(2 + 3 * bag // spare, top_splits)
+        share = (reused + spare // 4) // 2
+        together = min(
+            share // (splits * _SPLIT_BYTES + search_bytes // 4), -(-self._trees // jobs)
         )
-        objects = splits_on_disk * min(max(together * tree_bytes, spare // 16), spare // 3)
+        together = max(1, together) if on_demand and splits_on_disk else 1
+        searches = max(2, min(share // search_bytes, together * splits)) if on_demand else 2
+        objects = together * splits * _SPLIT_BYTES + searches * search_bytes
+        objects = splits_on_disk * min(max(0, objects - reused), spare // 3)
+        disk = shutil.disk_usage(self._resources.scratch or tempfile.gettempdir()).free
+        spilled = (disk // 2 - codebook.table_bytes) // jobs // bag
         room = min(spare - objects, max(rows * (loaded_row + 4), least))
         cache = 0 if on_demand or resident else (spare - objects) // 2
         if cache and self._resources.whole_cache:
@@ -141,6 +167,8 @@ class Budget:
             jobs=jobs,
             resident=resident,
             splits_on_disk=splits_on_disk,
+            reorders=reorders,
+            marks_blocks=marks_blocks,
             room=room,
             cache=cache,
             kept=kept,
@@ -150,8 +178,11 @@ class Budget:
             nodes_at_once=max(
                 4, min(buffers // 6 // (NODE.itemsize + 8 * codebook.class_count), 16 * BATCH_ROWS)
             ),
-            trees_at_once=together if splits_on_disk else 1,
-            waiting_nodes=max(_WAITING * together, objects // 2 // node_bytes),
+            trees_at_once=together,
+            spilled_trees=max(1, min(spilled, _MOST_SPILLED // jobs)),
+            top_splits=top_splits,
+            searches=searches,
+            kept_records=0 if splits_on_disk else record_bytes,
         )
 
     def _ranking_bytes(self, class_count: int) -> int:

@@ -6,7 +6,8 @@ distinct values there are no low bits, and the code is a plain rank. With more t
 holds, fewer bits are ranked, so no column ever needs sorting as a whole. Splits depend only on
 the order of codes, so the size of the dictionary never changes the forest.
 
-A stored row is its codes, with the class among them, then any regression target, then its number.
+A stored row is its codes, with the class among them, then any regression target, then any weight,
+and last its number.
 """
 
 from __future__ import annotations
@@ -58,6 +59,8 @@ class Codebook:
     labels: tuple[Label, ...]
     row_count: int
     code_words: int
+    #: The number of the row that weighs most, or -1 if rows have no weights.
+    heaviest_row: int = -1
 
     @property
     def feature_count(self) -> int:
@@ -78,8 +81,19 @@ class Codebook:
         return [] if self.labels else [self.code_words, self.code_words + 1]
 
     @property
+    def data_words(self) -> int:
+        """The words of a stored row that a subtree is grown from."""
+        return self.code_words + len(self.target_words)
+
+    @property
     def row_words(self) -> int:
-        return self.code_words + len(self.target_words) + 1
+        return self.data_words + (self.heaviest_row >= 0) + 1
+
+    @property
+    def highest_codes(self) -> NDArray[np.int64]:
+        fields = self.fields[:-1]
+        count = fields["size"].astype(np.int64) << fields["plain_bits"]
+        return np.where(fields["has_missing"], fields["mask"], count - 1)
 
     @property
     def row_bytes(self) -> int:

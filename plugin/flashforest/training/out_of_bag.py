@@ -62,8 +62,7 @@ def _sample(table: StoredTable, wanted: int, size: int, step: int) -> Iterator[N
     """About `wanted` rows, `size` at a time, chosen by their first numbers alone."""
     batch, filled = mapped_zeros(size * table.row_words, np.uint32).reshape(size, -1), 0
     highest = min((wanted << 32) // table.row_count, 0xFFFFFFFF)
-    for start in range(0, table.row_count, step):
-        rows = table.rows(start, min(start + step, table.row_count))
+    for rows in table.chunks(np.empty((step, table.row_words), np.uint32)):
         rows = rows[rows[:, -1] * np.uint32(0x9E3779B1) <= highest]
         while count := min(size - filled, len(rows)):
             batch[filled : filled + count], rows = rows[:count], rows[count:]

@@ -1,82 +1,65 @@
-"""Runs passes over the stored table, each serving as many waiting nodes as memory allows.
-
-The work on a node is a generator. It yields a `Need`, and resumes once a pass has met it. It may
-also yield other generators, which then run alongside it. Enter at `Scheduler.run`.
-"""
+"""Passes over a stored table: to count rows for many nodes, to load them, or to reorder them."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Generator, Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flashforest.training.budget import Plan
 from flashforest.training.encoding import Codebook
-from flashforest.training.kernels.structs import COUNT, LOAD, NODE, PADDING, STEP, SURVEY
+from flashforest.training.kernels.structs import LOAD, NEED, PADDING, PASS
 from flashforest.training.monitor import Monitor
-from flashforest.training.storage import BlockReader, Blocks, Scratch, address, mapped_zeros
+from flashforest.training.scans import BlockReader, Marks, SharedScan
+from flashforest.training.storage import Scratch, Store, StoredTable, address, mapped_zeros
+from flashforest.training.tops import Tops
 from flashforest.training.workspace import Workspace
 
 
-class Node:
-    """A node whose rows are on disk: those of its tree's bag that its ancestors send to it."""
+@dataclass(frozen=True)
+class Place:
+    """A table that holds a node's rows."""
 
-    __slots__ = ("address", "blocks", "depth", "parent", "record", "root", "side", "survey")
-
-    def __init__(self, seed: int, parent: Node | None = None, side: int = 0) -> None:
-        self.parent, self.side = parent, side
-        self.depth: int = parent.depth + 1 if parent else 0
-        self.root: int = parent.root if parent else seed
-        self.record = np.zeros(1, NODE)
-        self.record[["seed", "slot", "lowest", "highest"]] = (seed, -1, np.inf, -np.inf)
-        self.address = address(self.record)
-        #: The blocks that hold any of its rows, which is all the index that it needs.
-        self.blocks: Blocks = None
-        #: Its class totals and its features' ranges.
-        self.survey: tuple[NDArray[np.int64], NDArray[np.uint32]] | None = None
-
-    def __getitem__(self, name: str) -> Any:
-        return self.record[name].item()
+    table: StoredTable
+    #: The node whose rows are all that it holds, or -1 for the whole data.
+    root: int = -1
+    #: Without one, a pass simply reads it through.
+    reader: BlockReader | SharedScan | None = None
 
 
-@dataclass
-class Need:
-    kind: int
-    nodes: list[Node]
-    blocks: Blocks
-    #: The paper's scenario for the node at work, from 1 to 3.
-    scenario: int
-    #: Bytes of room. The pass leaves them in `memory`, which lasts until the next need.
-    size: int = 0
-    #: To COUNT: tasks whose `cells` count from the start of the memory.
-    tasks: Any = None
-    #: The stored words to take, if not all of them.
-    sources: Any = None
-    #: To LOAD: the length of a column.
-    stride: int = 0
-    memory: Any = None
-    loaded: int = 0
+@dataclass(frozen=True)
+class Spill:
+    """The rows of some nodes, written node by node."""
 
-    @property
-    def ends_a_node(self) -> bool:
-        return self.kind == LOAD and self.scenario == 1
+    store: Store
+    row_words: int
+    #: The nodes in rising order, and the row at which each starts, with the end.
+    indexes: NDArray[Any]
+    starts: NDArray[np.int64]
 
-
-Work: TypeAlias = Generator["Need | Work", None, None]
+    def place(self, index: int) -> Place | None:
+        at = int(np.searchsorted(self.indexes, index))
+        if at == len(self.indexes) or self.indexes[at] != index:
+            return None
+        start, end = self.starts[at : at + 2].tolist()
+        return Place(StoredTable(self.store, end - start, self.row_words, start), index)
 
 
 @dataclass
 class Usage:
-    """By the paper's scenario. A pass counts towards the first node that it serves."""
+    """By the paper's scenario: 1 for nodes whose rows fit, with reordering, and 3 for the rest.
+
+    Scenario 2 counts as 3, since they share their passes.
+    """
 
     nodes: Counter[int] = field(default_factory=Counter)
     read: Counter[int] = field(default_factory=Counter)
-    seconds: dict[int, float] = field(default_factory=lambda: dict.fromkeys((1, 2, 3), 0.0))
+    seconds: dict[int, float] = field(default_factory=lambda: dict.fromkeys((1, 3), 0.0))
 
     def add(self, other: Usage) -> None:
         for name, counts in vars(other).items():
@@ -84,122 +67,102 @@ class Usage:
                 getattr(self, name)[scenario] += count
 
 
-class Scheduler:
+class Passes:
+    """One job's passes. Each has all of `memory`, so what it leaves lasts until the next."""
+
     def __init__(
         self,
-        reader: BlockReader,
         workspace: Workspace,
         codebook: Codebook,
         plan: Plan,
         scratch: Scratch,
         monitor: Monitor,
     ) -> None:
-        self._reader, self._workspace, self._plan = reader, workspace, plan
+        self._workspace, self._codebook, self._plan = workspace, codebook, plan
         self._scratch, self._monitor = scratch, monitor
-        self._memory = mapped_zeros(plan.room + 4 * PADDING, np.uint8)
-        self._sources = np.arange(codebook.row_words - 1, dtype=np.int64)
-        self._waiting: list[tuple[Work, Need]] = []
-        self._served = 0
+        self.memory = mapped_zeros(plan.room + 4 * PADDING, np.uint8)
+        self.buffer = np.empty((plan.chunk_rows, codebook.row_words), np.uint32)
         self.usage = Usage()
+        #: With the tag, and a regression's scratch.
+        self._columns = codebook.data_words + (1 if codebook.class_count else 2)
+        self.rows_that_fit = plan.room // (4 * self._columns) - 2
 
-    @property
-    def fair_share(self) -> int:
-        """The room that a node may take and still leave some for the others in its pass."""
-        return self._plan.room // max(1, self._served + len(self._waiting))
+    @contextmanager
+    def counted_as(self, scenario: int) -> Iterator[None]:
+        began, read = self._monitor.clock(), self._scratch.read
+        yield
+        self.usage.read[scenario] += self._scratch.read - read
+        self.usage.seconds[scenario] += self._monitor.clock() - began
 
-    def run(self, works: Iterable[Work]) -> None:
-        for work in works:
-            self._resume(work)
-        while self._waiting:
+    def serve(
+        self,
+        tops: Tops,
+        place: Place,
+        indexes: NDArray[Any],
+        needs: NDArray[Any],
+        marks: Marks,
+        stride: int = 0,
+    ) -> None:
+        """Meet each node's need, in one pass over the marked blocks."""
+        tops.routes["need"][indexes] = np.arange(len(indexes))
+        order = tops.ways_to(indexes, place.root)
+        scan = _pass(tops, place, order, needs=address(needs), stride=stride)
+        serve, both = self._workspace.kernels.serve, (self._workspace.address, address(scan))
+        if place.reader:
+            chunks = place.reader.chunks(marks)
+        else:
+            chunks = ((address(rows), len(rows), 0) for rows in place.table.chunks(self.buffer))
+        for chunk in chunks:
             self._monitor.advance(0)
-            began, read = self._monitor.clock(), self._scratch.read
-            served = self._admit()
-            self._serve([need for _, need in served])
-            self._served = len(served)
-            for work, _ in served:
-                self._resume(work)
-                self._served -= 1
-            scenario = served[0][1].scenario
-            self.usage.read[scenario] += self._scratch.read - read
-            self.usage.seconds[scenario] += self._monitor.clock() - began
+            serve(*both, *chunk)
 
-    def _resume(self, work: Work) -> None:
-        works = [work]
-        while works:
-            wanted = next(works[-1], None)
-            if wanted is None:
-                works.pop()
-            elif isinstance(wanted, Need):
-                self._waiting.append((works.pop(), wanted))
-            else:
-                works.append(wanted)
+    def load(
+        self, tops: Tops, place: Place, index: int, marks: Marks
+    ) -> tuple[NDArray[np.uint32], int]:
+        """A node's rows as columns, and how many they are."""
+        # An odd length keeps the columns from competing for the same lines of the cache.
+        stride, count = int(tops.routes["rows"][index]) | 1, self._columns
+        columns = self.memory[: 4 * stride * count].view(np.uint32).reshape(count, stride)
+        need = np.array([(LOAD, 0, address(columns), 0, 0)], NEED)
+        self.serve(tops, place, np.array([index]), need, marks, stride)
+        return columns, int(need["count"][0])
 
-    def _admit(self) -> list[tuple[Work, Need]]:
-        """Take the needs for one pass.
+    def reorder(self, tops: Tops, place: Place, indexes: NDArray[Any]) -> Spill:
+        """Write the rows of each surveyed node together, in one pass for any number of trees.
 
-        Subtrees go first, to free their memory, and so that the others gather for a shared pass.
-        Surveys start nodes, so the deepest go first when few more may wait.
+        The chunks are as large as memory allows, so that each write is too.
         """
-        if self._plan.cache:
-            return [self._waiting.pop()]
-        loads = any(need.ends_a_node for _, need in self._waiting)
-        room, surveys = (
-            self._plan.room,
-            max(1, (self._plan.waiting_nodes - len(self._waiting)) // 2),
-        )
-        admitted, left = [], []
-        for entry in sorted(self._waiting, key=lambda entry: -entry[1].nodes[0].depth):
-            need = entry[1]
-            if need.ends_a_node == loads and need.size <= room and surveys:
-                room -= need.size
-                surveys -= need.kind == SURVEY
-                admitted.append(entry)
-            else:
-                left.append(entry)
-        self._waiting = left
-        return admitted
+        routes, width = tops.routes, self._codebook.row_words
+        starts = np.concatenate([[0], np.cumsum(routes["rows"][indexes], dtype=np.int64)])
+        spill, filled = Spill(Store(self._scratch), width, indexes, starts), starts[:-1].copy()
+        size = self._plan.room // (4 * (width + 2)) - PADDING
+        words = self.memory[: self._plan.room // 4 * 4].view(np.uint32)
+        buffer, items, weights = np.split(words, [size * width, size * (width + 1) + PADDING])
+        trees = routes["tree"][indexes]
+        by_tree = [np.flatnonzero(trees == tree) for tree in np.unique(trees)]
+        orders = [tops.ways_to(indexes[own], place.root) for own in by_tree]
+        scans = [_pass(tops, place, order) for order in orders]
+        work, step = self._workspace.address, len(self.buffer)
+        self._workspace.set(items=address(items), weights=address(weights))
+        for rows in place.table.chunks(buffer.reshape(size, width)):
+            self._monitor.advance(0)
+            for own, scan in zip(by_tree, scans, strict=True):
+                self._workspace.kernels.serve(work, address(scan), address(rows), len(rows), 0)
+                begins, ends = routes["start"][indexes[own]], routes["end"][indexes[own]]
+                for at, begin, end in np.column_stack([filled[own], begins, ends]).tolist():
+                    for first in range(begin, end, step):
+                        some = items[first : min(first + step, end)]
+                        taken = rows.take(some, 0, self.buffer[: len(some)], "clip")
+                        spill.store.write(4 * width * (at + first - begin), taken)
+                filled[own] += ends - begins
+        self._workspace.face_chunks()
+        assert np.array_equal(filled, starts[1:])
+        return spill
 
-    def _serve(self, needs: list[Need]) -> None:
-        steps: list[tuple[int, ...]] = []
-        places: dict[int, int] = {}
 
-        def add_step(node: Node, *service: int) -> int:
-            parent = places[id(node.parent)] if node.parent else -1
-            steps.append((parent, node.side, node.address, *service, 0, 0, 0))
-            return len(steps) - 1
-
-        used, served_at = 0, []
-        # The steps of one tree share its list of rows, so they stay together.
-        for need in sorted(needs, key=lambda need: need.nodes[0].root):
-            need.memory, used = self._memory[used : used + need.size], used + need.size
-            way, ancestor = [], need.nodes[0].parent
-            while ancestor and id(ancestor) not in places:
-                way.append(ancestor)
-                ancestor = ancestor.parent
-            for ancestor in reversed(way):
-                places[id(ancestor)] = add_step(ancestor, 0, 0, 0, 0, 0, 0)
-            sources = self._sources if need.sources is None else need.sources
-            for node in need.nodes:
-                place, count = address(need.memory), 0
-                if need.kind == SURVEY and node.blocks is not None:
-                    place = address(node.blocks)
-                elif need.kind == COUNT:
-                    need.memory.fill(0)
-                    need.tasks["cells"] += place
-                    place, count = address(need.tasks), len(need.tasks)
-                columns = address(sources), len(sources) + 1
-                step = add_step(node, need.kind, place, count, need.stride, *columns)
-                served_at.append((need, step))
-
-        marked = [need.blocks for need in needs if need.blocks is not None]
-        blocks = reduce(np.bitwise_or, marked) if len(marked) == len(needs) else None
-        program = np.array(steps, STEP)
-        serve, work, start = (
-            self._workspace.kernels.serve,
-            self._workspace.address,
-            address(program),
-        )
-        for chunk in self._reader.chunks(blocks):
-            serve(work, start, len(program), *chunk)
-        for need, step in served_at:
-            need.loaded = int(program["count"][step])
+def _pass(tops: Tops, place: Place, order: NDArray[np.int32], **fields: int) -> NDArray[Any]:
+    scan = np.zeros(1, PASS)
+    fields |= {"routes": address(tops.routes), "seeds": address(tops.seeds), "root": place.root}
+    fields |= {"order": address(order), "order_count": len(order)}
+    scan[list(fields)] = tuple(fields.values())
+    return scan

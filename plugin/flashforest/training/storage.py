@@ -1,4 +1,4 @@
-"""Temporary bytes, and the stored table that passes read block by block.
+"""Temporary bytes, and the stored table that passes read.
 
 Temporary files have no name, so nothing is left of them however the process ends.
 """
@@ -11,12 +11,9 @@ import sys
 import tempfile
 import threading
 import weakref
-from bisect import bisect_right
-from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from operator import sub
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +22,6 @@ from numpy.typing import DTypeLike, NDArray
 
 from flashforest.errors import FlashforestError
 
-#: One bit for each block of the table. None stands for them all.
-Blocks = NDArray[np.uint8] | None
-
-_BLOCKS_AT_ONCE = 2048
 _SEGMENT_BYTES = 4 << 20
 
 
@@ -69,6 +62,7 @@ class Store:
         self._scratch, self._kept = scratch, max(kept, 0)
         self._segments: list[memoryview] = []
         self._file: Any = None
+        self._reading = threading.Lock()
         self.size = 0
 
     def append(self, *arrays: NDArray[Any]) -> int:
@@ -101,6 +95,7 @@ class Store:
         if target:
             with self._scratch.lock:
                 self._scratch.read += len(target)
+            with self._reading:
                 self._file.seek(offset - self._kept)
                 while target:
                     done = self._file.readinto(target)
@@ -152,86 +147,22 @@ class StoredTable:
     content: NDArray[np.uint32] | Store
     row_count: int
     row_words: int
+    #: The row of the store at which it starts.
+    first: int = 0
 
     @property
     def size(self) -> int:
         return 4 * self.row_count * self.row_words
 
-    def rows(self, start: int, end: int) -> NDArray[np.uint32]:
+    def chunks(self, buffer: NDArray[np.uint32]) -> Iterator[NDArray[np.uint32]]:
+        """Every row, as many at a time as `buffer` holds."""
         if isinstance(self.content, Store):
-            width = self.row_words
-            words = self.content.read(4 * start * width, (end - start) * width, np.uint32)
-            return words.reshape(-1, width)
-        return self.content[start:end]
-
-
-class BlockReader:
-    """One job's way into the table. With a `cache`, it keeps the blocks that it used last."""
-
-    def __init__(self, table: StoredTable, block_shift: int, chunk_rows: int, cache: int) -> None:
-        self._table, self._shift = table, block_shift
-        self.block_count = (table.row_count - 1 >> block_shift) + 1
-        self._block_bytes = 4 * table.row_words << block_shift
-        self._chunk_blocks = chunk_rows >> block_shift
-        self._buffer = np.empty(self._chunk_blocks * self._block_bytes, np.uint8)
-        self.cached_blocks = cache // self._block_bytes
-        self._cache = mapped_zeros(cache, np.uint8).data
-        self._slots: OrderedDict[int, int] = OrderedDict()
-
-    def no_blocks(self) -> NDArray[np.uint8]:
-        return np.zeros((self.block_count + 7) // 8, np.uint8)
-
-    def numbers(self, blocks: Blocks) -> Iterator[NDArray[np.int64]]:
-        """The blocks' numbers in order, some at a time."""
-        for first in range(0, self.block_count, _BLOCKS_AT_ONCE):
-            end = min(first + _BLOCKS_AT_ONCE, self.block_count)
-            if blocks is None:
-                yield np.arange(first, end, dtype=np.int64)
+            self.content.begin_pass()
+        for start in range(0, self.row_count, len(buffer)):
+            rows = buffer[: self.row_count - start]
+            if isinstance(self.content, Store):
+                offset = 4 * self.row_words * (self.first + start)
+                self.content.read_into(offset, rows.data.cast("B"))
+                yield rows
             else:
-                marks = np.unpackbits(blocks[first // 8 : (end + 7) // 8], bitorder="little")
-                yield np.flatnonzero(marks).astype(np.int64) + first
-
-    def chunks(self, blocks: Blocks) -> Iterator[tuple[int, int, int]]:
-        """Each chunk's address, its number of rows, and the address of its blocks' numbers."""
-        content, size = self._table.content, self._block_bytes
-        if isinstance(content, Store):
-            content.begin_pass()
-        buffer_address = address(self._buffer)
-        for numbers in self.numbers(blocks):
-            listed, numbers_address = numbers.tolist(), address(numbers)
-            for start in range(0, len(listed), self._chunk_blocks):
-                some = listed[start : start + self._chunk_blocks]
-                short = max(0, (some[-1] + 1 << self._shift) - self._table.row_count)
-                place = buffer_address
-                if isinstance(content, Store):
-                    (self._fetch_cached if self.cached_blocks else self._fetch)(content, some)
-                elif some[-1] - some[0] < len(some):
-                    place = address(content) + some[0] * size
-                else:
-                    rows = (np.array(some)[:, None] << self._shift) + np.arange(1 << self._shift)
-                    taken = content.take(rows.ravel(), axis=0, mode="clip")
-                    self._buffer[: taken.nbytes] = taken.ravel().view(np.uint8)
-                yield place, (len(some) << self._shift) - short, numbers_address + 8 * start
-
-    def _fetch(self, store: Store, numbers: list[int]) -> None:
-        """Read each run of neighbouring blocks at once."""
-        size, buffer, first = self._block_bytes, self._buffer.data, 0
-        # Within a run, a number stays the same distance above its place in the list.
-        lead = list(map(sub, numbers, range(len(numbers))))
-        while first < len(numbers):
-            end, offset = bisect_right(lead, lead[first]), numbers[first] * size
-            length = min((end - first) * size, store.size - offset)
-            store.read_into(offset, buffer[first * size : first * size + length])
-            first = end
-
-    def _fetch_cached(self, store: Store, numbers: list[int]) -> None:
-        size, buffer, slots = self._block_bytes, self._buffer.data, self._slots
-        for index, number in enumerate(numbers):
-            place = slots.pop(number, None)
-            if place is None:
-                is_full = len(slots) == self.cached_blocks
-                place = slots.popitem(last=False)[1] if is_full else len(slots) * size
-                length = min(size, store.size - number * size)
-                store.read_into(number * size, self._cache[place : place + length])
-            slots[number] = place
-            buffer[index * size : (index + 1) * size] = self._cache[place : place + size]
+                yield self.content[start : start + len(rows)]

@@ -12,13 +12,13 @@ from flashforest.errors import FlashforestError, import_extra
 from flashforest.forest import Task
 from flashforest.training.budget import Budget, Plan
 from flashforest.training.encoding import Codebook
+from flashforest.training.grower import Grower
 from flashforest.training.intake import Intake
 from flashforest.training.kernels import is_compiled, load_kernels
 from flashforest.training.monitor import Monitor
 from flashforest.training.out_of_bag import Score, out_of_bag_score
 from flashforest.training.passes import Usage
-from flashforest.training.reordering import Reorderer, rounds
-from flashforest.training.scenarios import Grower
+from flashforest.training.scans import SharedScan
 from flashforest.training.settings import Recipe, Resources
 from flashforest.training.sources import Source
 from flashforest.training.storage import Scratch, Store, StoredTable
@@ -50,7 +50,7 @@ class Training:
             self._monitor.begin("Compiling the trainer, once for this machine", 0)
         load_kernels()
         self.scratch = Scratch(resources.scratch, resources.evicts)
-        self.usage, self.reordering_usage = Usage(), Usage()
+        self.usage = Usage()
         self._intake = Intake(source, task, self.budget, self.scratch, self._monitor)
         self.codebook = self._intake.codebook
         #: Why it classifies or regresses.
@@ -60,19 +60,13 @@ class Training:
         """Grow every tree. `for_a_file` gives up early on a forest that no file could hold."""
         joblib = import_extra("joblib", "train", "training")
         recipe, resources, codebook = self._recipe, self._resources, self.codebook
-        plan = self._plan = self.budget.plan(codebook, joblib.effective_n_jobs(resources.jobs))
+        tried = recipe.features_tried(codebook.feature_count, bool(codebook.labels))
+        plan = self.budget.plan(codebook, joblib.effective_n_jobs(resources.jobs), tried)
+        self._plan = plan
         self._table = self._intake.stored(codebook, plan.resident)
-        if resources.reorder and plan.splits_on_disk:
-            alone = self.budget.plan(codebook, 1, may_reside=False)
-            for fewest_rows in rounds(codebook, alone):
-                self._monitor.begin("Reordering", 1)
-                writer = Reorderer(self._table, codebook, alone, self.scratch, self._monitor)
-                self._table = writer.reordered(fewest_rows)
-                self.reordering_usage.add(writer.usage)
-                del writer
-
+        scan = SharedScan(self._table, plan.chunk_rows)
         self._monitor.begin("Growing", recipe.trees)
-        shared = self._table, codebook, recipe, plan, self.scratch, self._monitor, for_a_file
+        shared = scan, codebook, recipe, plan, self.scratch, self._monitor, for_a_file
         ends = [recipe.trees * job // plan.jobs for job in range(plan.jobs + 1)]
         jobs = (joblib.delayed(_grow_share)(range(*pair), *shared) for pair in zip(ends, ends[1:]))  # noqa: B905, RUF007
         try:
@@ -129,7 +123,7 @@ def check_fits_a_file(trees: Sequence[StoredTree], share: float = 1.0) -> None:
 
 def _grow_share(
     numbers: range,
-    table: StoredTable,
+    scan: SharedScan,
     codebook: Codebook,
     recipe: Recipe,
     plan: Plan,
@@ -138,26 +132,24 @@ def _grow_share(
     for_a_file: bool,
 ) -> tuple[list[StoredTree | Ranking], Usage]:
     """One job's trees."""
-    grower = Grower(table, codebook, recipe, plan, scratch, monitor)
+    grower = Grower(scan, codebook, recipe, plan, scratch, monitor)
     store = Store(scratch, plan.kept)
     finished: list[Any] = []
-    next_check = 1
+
+    def new_tree(seed: int) -> DeepTree | RankedTree:
+        if recipe.max_leaves:
+            return RankedTree(seed, recipe.max_leaves, store)
+        return DeepTree(seed, codebook, store)
+
     # Equal groups, since a last small one would make as many passes as the others.
     step = math.ceil(len(numbers) / math.ceil(len(numbers) / plan.trees_at_once))
     for start in range(0, len(numbers), step):
         seeds = [_seed(recipe.seed, number) for number in numbers[start : start + step]]
-        trees = [
-            RankedTree(seed, recipe.max_leaves, store)
-            if recipe.max_leaves
-            else DeepTree(seed, codebook, store)
-            for seed in seeds
-        ]
-        grower.grow(trees)
-        finished += [tree.finish() for tree in trees]
-        if for_a_file and not recipe.max_leaves and len(finished) >= next_check:
-            # The trees to come may be smaller, so only a clear miss stops the rest.
-            check_fits_a_file(finished, 1.2 * len(finished) / recipe.trees)
-            next_check *= 2
+        for tree in grower.grow(seeds, new_tree):
+            finished.append(tree.finish())
+            if for_a_file and not recipe.max_leaves and len(finished).bit_count() == 1:
+                # The trees to come may be smaller, so only a clear miss stops the rest.
+                check_fits_a_file(finished, 1.2 * len(finished) / recipe.trees)
     return finished, grower.usage
 
 

@@ -1,4 +1,4 @@
-"""Puts a tree's parts into one fixed order in a store, however they were grown.
+"""Puts a tree's nodes into a store, in an order that does not depend on how they were grown.
 
 A tree without a limit on leaves is numbered depth first, the lighter child first. One with a limit
 is numbered in the order that its splits were chosen, the best first.
@@ -10,7 +10,7 @@ import heapq
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ COLUMNS: dict[str, np.dtype[Any]] = {
     "nan_left": np.dtype(np.bool_),
     "left_share": np.dtype(np.float32),
 }
-_LISTED = 5  # numbers for each piece
+_LISTED = 3  # numbers for each piece
 #: What a `DeepTree` reads of a node.
 _READ = "slot weight left_weight mean label feature order low high saw_missing"
 _RANKED = np.dtype([(name, NODE[name]) for name in _READ.split()])
@@ -47,7 +47,7 @@ class StoredTree:
     root: int
     split_count: int
     leaf_count: int
-    #: Where its pieces are listed: the offset, the two counts, and what to add to references.
+    #: Where its pieces are listed: the offset and the two counts of each.
     listed_at: int
     piece_count: int
 
@@ -68,8 +68,6 @@ class Piece:
     offset: int
     split_count: int
     leaf_count: int
-    splits_before: int
-    leaves_before: int
 
     def read(self, column: str, splits_before: int = 0, leaves_before: int = 0) -> NDArray[Any]:
         """One of `COLUMNS`, or "leaves". References count from the start of the tree at least."""
@@ -79,8 +77,7 @@ class Piece:
                 values = self.tree.store.read(offset, self.split_count, dtype)
                 if name not in ("left", "right"):
                     return values
-                before = self.splits_before + splits_before, self.leaves_before + leaves_before
-                return self.tree.moved(values, *before)
+                return self.tree.moved(values, splits_before, leaves_before)
             offset += self.split_count * dtype.itemsize
         scores = self.tree.class_count or 1
         return self.tree.store.read(offset, self.leaf_count * scores, np.float64).reshape(
@@ -88,39 +85,24 @@ class Piece:
         )
 
 
-@dataclass
-class _Subtree:
-    """Its references count from its own start."""
-
-    root: int = 0
-    split_count: int = 0
-    leaf_count: int = 0
-    #: The offset, splits and leaves of each piece, in a row. A small budget makes many pieces.
-    pieces: array[int] = field(default_factory=lambda: array("q"))
-
-
 class DeepTree:
-    """Writes its subtrees as they come, and holds only the splits above them."""
+    """Writes its nodes as they come, each after its parent."""
 
     def __init__(self, seed: int, codebook: Codebook, store: Store) -> None:
-        self.seed, self._codebook, self._store = seed, codebook, store
-        self._splits: dict[int, NDArray[Any]] = {}
-        self._subtrees: dict[int, _Subtree] = {}
+        self._seed, self._codebook, self._store = seed, codebook, store
+        self._root = self.split_count = self._leaf_count = 0
+        #: What `_LISTED` says of each piece, and its first split. A small budget makes many pieces.
+        self._pieces, self._firsts = array("q"), array("q")
 
     def wants_children(self, seed: int) -> bool:
         return True
 
-    def add_split(self, node: Nodes) -> None:
-        self._splits[node[0]["seed"].item()] = node[0]
-
-    def add_subtree(self, seed: int, runs: Iterable[Nodes]) -> None:
-        subtree = self._subtrees[seed] = _Subtree()
-        firsts = array("q")
+    def add(self, runs: Iterable[Nodes]) -> None:
         for nodes, totals in runs:
-            labels = nodes["label"]
+            labels, first = nodes["label"], self.split_count
             splits = np.flatnonzero(nodes["feature"] >= 0)
             mixed = np.flatnonzero((nodes["feature"] & labels) < 0)
-            first, first_leaf = subtree.split_count, self._codebook.class_count + subtree.leaf_count
+            first_leaf = self._codebook.class_count + self._leaf_count
             references = ~labels
             references[splits] = np.arange(first, first + len(splits))
             references[mixed] = ~np.arange(first_leaf, first_leaf + len(mixed))
@@ -129,11 +111,11 @@ class DeepTree:
             earlier = np.flatnonzero(slots < 0)
             for index, slot in zip(earlier.tolist(), nodes["slot"][earlier].tolist(), strict=True):
                 if slot < 0:
-                    subtree.root = int(references[index])
+                    self._root = int(references[index])
                     continue
-                piece = bisect_right(firsts, slot >> 1) - 1
-                offset, count = subtree.pieces[3 * piece : 3 * piece + 2]
-                place = (slot & 1) * count + (slot >> 1) - firsts[piece]
+                piece = bisect_right(self._firsts, slot >> 1) - 1
+                offset, count = self._pieces[_LISTED * piece : _LISTED * piece + 2]
+                place = (slot & 1) * count + (slot >> 1) - self._firsts[piece]
                 self._store.write(offset + 4 * place, references[index : index + 1])
             slots[earlier] = -1
             children = np.zeros(2 * len(splits) + 1, np.int32)
@@ -145,43 +127,15 @@ class DeepTree:
                 leaves = nodes["mean"][mixed]
             offset = self._write(nodes, splits, children[:-1].reshape(-1, 2).T)
             self._store.append(leaves)
-            firsts.append(first)
-            subtree.pieces.extend((offset, len(splits), len(mixed)))
-            subtree.split_count += len(splits)
-            subtree.leaf_count += len(mixed)
+            self._firsts.append(first)
+            self._pieces.extend((offset, len(splits), len(mixed)))
+            self.split_count += len(splits)
+            self._leaf_count += len(mixed)
 
     def finish(self) -> StoredTree:
-        class_count = self._codebook.class_count
-        pieces = array("q")
-        upper: list[tuple[int, NDArray[Any], list[int]]] = []
-        root, split_count, leaf_count = [0], 0, 0
-        waiting = [(self.seed, root, 0)]
-        while waiting:
-            seed, parent, side = waiting.pop()
-            if seed in self._splits:
-                node, children = self._splits[seed], [0, 0]
-                parent[side] = split_count
-                split_count += 1
-                upper.append((len(pieces), node, children))
-                pieces.extend((0, 1, 0, 0, 0))
-                both = [(node["left_seed"].item(), children, 0)]
-                both.append((node["right_seed"].item(), children, 1))
-                waiting += reversed(both) if 2 * node["left_weight"] <= node["weight"] else both
-                continue
-            subtree = self._subtrees.pop(seed)
-            if subtree.root >= 0:
-                parent[side] = subtree.root + split_count
-            else:
-                parent[side] = subtree.root - leaf_count * (subtree.root < -class_count)
-            for start in range(0, len(subtree.pieces), 3):
-                pieces.extend((*subtree.pieces[start : start + 3], split_count, leaf_count))
-            split_count += subtree.split_count
-            leaf_count += subtree.leaf_count
-        for place, node, children in upper:
-            pieces[place] = self._write(node, np.zeros(1, np.intp), np.array(children, np.int32))
-        listed_at = self._store.append(np.frombuffer(pieces, np.int64))
-        counts = split_count, leaf_count, listed_at, len(pieces) // _LISTED
-        return StoredTree(self.seed, self._store, class_count, root[0], *counts)
+        listed_at = self._store.append(np.frombuffer(self._pieces, np.int64))
+        counts = self.split_count, self._leaf_count, listed_at, len(self._firsts)
+        return StoredTree(self._seed, self._store, self._codebook.class_count, self._root, *counts)
 
     def _write(self, nodes: NDArray[Any], splits: NDArray[Any], children: NDArray[np.int32]) -> int:
         features, turns = nodes["feature"][splits], (nodes["order"][splits] & 1).astype(np.uint32)
@@ -204,6 +158,9 @@ class DeepTree:
 class RankedTree:
     """Holds the best splits found so far. More nodes can only push others out."""
 
+    #: Its nodes get their slots at the end.
+    split_count = 0
+
     def __init__(self, seed: int, max_leaves: int, store: Store) -> None:
         self.seed, self._max_leaves, self._store = seed, max_leaves, store
         self._known: list[Nodes] = []
@@ -212,10 +169,7 @@ class RankedTree:
     def wants_children(self, seed: int) -> bool:
         return seed in self._chosen
 
-    def add_split(self, node: Nodes) -> None:
-        self.add_subtree(0, [node])
-
-    def add_subtree(self, seed: int, runs: Iterable[Nodes]) -> None:
+    def add(self, runs: Iterable[Nodes]) -> None:
         self._known += [(nodes.copy(), totals.copy()) for nodes, totals in runs]
         nodes, totals = (np.concatenate(parts) for parts in zip(*self._known, strict=True))
         place = {seed: index for index, seed in enumerate(nodes["seed"].tolist())}
@@ -267,5 +221,5 @@ class Ranking:
         nodes["feature"][count // 2 :] = -1
         nodes["slot"] = order - 1
         tree = DeepTree(self.seed, codebook, store)
-        tree.add_subtree(self.seed, [(nodes, totals.reshape(count, codebook.class_count)[order])])
+        tree.add([(nodes, totals.reshape(count, codebook.class_count)[order])])
         return tree.finish()

@@ -37,7 +37,7 @@ class Workspace:
         self.kernels, self._codebook = load_kernels(), codebook
         features, classes = codebook.feature_count, codebook.class_count
         tried = recipe.features_tried(features, classes > 0)
-        self._max_leaves = min(recipe.max_leaves or 0, codebook.row_count + 1)
+        self.max_leaves = min(recipe.max_leaves or 0, codebook.row_count + 1)
         chunk_rows = self.chunk_rows = plan.chunk_rows
 
         def scratch(count: int, dtype: Any) -> NDArray[Any]:
@@ -46,9 +46,10 @@ class Workspace:
         self._arrays: dict[str, NDArray[Any]] = {
             "fields": codebook.fields,
             "dictionary": codebook.dictionary,
-            "words": scratch(chunk_rows * codebook.row_words, np.uint32),
+            "words": scratch(chunk_rows * (codebook.data_words + 1), np.uint32),
             "amounts": scratch(chunk_rows, np.uint32),
             "items": scratch(max(chunk_rows, BATCH_ROWS), np.uint32),
+            "weights": scratch(max(chunk_rows, BATCH_ROWS), np.uint32),
             "cells": scratch(plan.most_buckets * max(codebook.channels, 2), np.int64),
             "sizes": scratch(plan.most_buckets, np.float64),
             "squares": scratch(plan.most_buckets, np.float64),
@@ -61,7 +62,7 @@ class Workspace:
             "varying": scratch(codebook.row_words, np.int64),
             "tasks": np.empty((2 * tried + _CLOSER_LOOKS) * (SPANS + 1), TASK),
             "stack": np.empty(STACK_DEPTH, PENDING),
-            "heap": scratch(self._max_leaves, PENDING),
+            "heap": scratch(self.max_leaves, PENDING),
             "nodes": np.empty(plan.nodes_at_once, NODE),
             "totals": scratch(plan.nodes_at_once * classes, np.int64),
         }
@@ -76,11 +77,12 @@ class Workspace:
             skip_constants=recipe.skip_constant_features,
             bootstrap=recipe.bootstrap,
             max_depth=min(recipe.max_depth or limits.MAX_DEPTH, limits.MAX_DEPTH - 1),
-            fewest_rows=2,
             row_count=codebook.row_count,
             row_words=codebook.row_words,
+            heaviest_row=codebook.heaviest_row,
             block_shift=plan.block_shift,
             most_buckets=plan.most_buckets,
+            loads_ranges=not plan.cache,
             heap=self._addresses["heap"] if recipe.max_leaves else 0,
         )
         self.face_chunks()
@@ -91,16 +93,13 @@ class Workspace:
 
     def face_chunks(self) -> None:
         """Have the kernels work on one chunk of the table at a time."""
-        self.set(
-            fields=self._addresses["fields"],
-            words=self._addresses["words"],
-            amounts=self._addresses["amounts"],
-            stride=self.chunk_rows,
-            columns=self._codebook.row_words,
-        )
+        own = ("words", "amounts", "items", "weights")
+        self.set(**{name: self._addresses[name] for name in own})
+        self.set(stride=self.chunk_rows, columns=self._codebook.data_words + 1)
 
-    def listed_tasks(self) -> NDArray[Any]:
-        return self._arrays["tasks"][: self._record["task_count"][0]].copy()
+    def tasks(self, count: int) -> NDArray[Any]:
+        """The tasks that a kernel has just listed."""
+        return self._arrays["tasks"][:count].copy()
 
     def grow(
         self,
@@ -108,29 +107,24 @@ class Workspace:
         row_count: int,
         seed: int,
         depth: int,
-        only_root_by: NDArray[Any] | None = None,
+        slot: int = -1,
+        splits_before: int = 0,
     ) -> Iterator[Nodes]:
         """The subtree of loaded rows, in runs of nodes that each last until the next is asked for.
 
-        A regression's last column is scratch. With fields in `only_root_by`, one node is made.
+        A regression's last column is scratch.
         """
-        has_amounts = self._codebook.class_count == 0
         self.set(
-            fields=address(self._codebook.fields if only_root_by is None else only_root_by),
             words=address(columns),
             amounts=address(columns[-1]),
             stride=columns.shape[1],
-            columns=len(columns) - has_amounts,
             stack_count=1,
             heap_count=0,
-            split_count=0,
-            splits_left=max(0, self._max_leaves - 1 - depth),
+            split_count=splits_before,
+            splits_left=max(0, self.max_leaves - 1 - depth),
         )
-        self._arrays["stack"][0] = (0, 0, row_count, depth, seed, -1, 0.0)
+        self._arrays["stack"][0] = (0, 0, row_count, depth, seed, slot, 0.0)
         nodes, classes = self._arrays["nodes"], self._codebook.class_count
-        most = len(nodes) if only_root_by is None else 1
-        while made := self.kernels.grow(self.address, most):
+        while made := self.kernels.grow(self.address, len(nodes)):
             yield nodes[:made], self._arrays["totals"][: made * classes].reshape(made, classes)
-            if only_root_by is not None:
-                break
         self.face_chunks()

@@ -15,7 +15,7 @@ from flashforest.training.kernels.native import (
     work_at,
 )
 from flashforest.training.kernels.passes import draw_bag
-from flashforest.training.kernels.structs import BATCH_ROWS, MISSING_KEY, TAG_SHIFT
+from flashforest.training.kernels.structs import BATCH_ROWS, MISSING_KEY
 
 #: The cursor of a row that is in the tree's bag, or has had its vote.
 _DONE = (1 << 31) - 1
@@ -44,17 +44,18 @@ def pack(field: Any, dictionary: int, keys: int, count: int, rows: int, width: i
     return unknown
 
 
-def place_left_out(address: int, seed: int, root: int, rows: int, count: int, cursors: int) -> None:
+def place_left_out(address: int, seed: int, root: int, rows: int, count: int, cursors: int) -> int:
     """Start the rows that a tree never saw at its root."""
     work = work_at(address, 0)
     items = words_at(work.items, 0)
     for start in range(0, count, BATCH_ROWS):
         some = smaller(count - start, BATCH_ROWS)
-        numbers, at = words_at(rows, (start + 1) * work.row_words - 1), ints_at(cursors, start)
+        at = ints_at(cursors, start)
         for row in range(some):
-            items[row], at[row] = numbers[row * work.row_words], root
-        for drawn in range(draw_bag(work, seed, some)):
-            at[items[drawn] >> TAG_SHIFT] = _DONE
+            at[row] = root
+        for drawn in range(draw_bag(work, seed, rows + 4 * start * work.row_words, some)):
+            at[items[drawn]] = _DONE
+    return 0
 
 
 def walk(
@@ -69,7 +70,7 @@ def walk(
     leaves: int,
     first_leaf: int,
     leaf_end: int,
-) -> None:
+) -> int:
     """Move rows through a run of a tree's splits, and count the votes of that run's leaves.
 
     A split is five words: the feature, the threshold's key, whether NaN goes left, the children.
@@ -114,3 +115,4 @@ def walk(
                     values = doubles_at(leaves, (leaf - first_leaf) * scores)
                     for score in range(scores):
                         tally[score] += values[score]
+    return 0

@@ -8,7 +8,6 @@ from typing import Any
 
 import llvmlite.binding as llvm
 import numba
-from llvmlite import ir
 
 from flashforest.training.kernels import PREFIX, target_machine
 from flashforest.training.kernels.entries import ENTRIES
@@ -25,8 +24,11 @@ def main() -> None:
             value.linkage = "internal"
 
     machine = target_machine()
-    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
-    passes.getModulePassManager().run(module, passes)
+    # The second round sees that no kernel can raise, and drops the code that would tell Python.
+    for _ in range(2):
+        tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+        passes = llvm.create_pass_builder(machine, tuning)
+        passes.getModulePassManager().run(module, passes)
     # numba's run-time library will not be there when this code is linked.
     needed = [each.name for each in module.functions if each.is_declaration]
     assert all(name.startswith("llvm.") for name in needed), needed
@@ -34,20 +36,9 @@ def main() -> None:
 
 
 def _module_of(entry: Callable[..., Any]) -> Any:
-    """An entry's code, behind a C function that, unlike numba's own, never calls Python."""
-    count = entry.__code__.co_argcount
-    compiled = numba.njit((numba.int64,) * count, **OPTIONS)(entry)
-    [result] = compiled.overloads.values()
-    module = llvm.parse_assembly(result.library.get_llvm_str())
-
-    outer, number = ir.Module(), ir.IntType(64)
-    outer.triple, outer.data_layout = module.triple, module.data_layout
-    inner = result.target_context.declare_function(outer, result.fndesc)
-    wrapper = ir.Function(outer, ir.FunctionType(number, [number] * count), PREFIX + entry.__name__)
-    builder = ir.IRBuilder(wrapper.append_basic_block())
-    _, value = result.target_context.call_conv.call_function(
-        builder, inner, result.signature.return_type, result.signature.args, wrapper.args
-    )
-    builder.ret(value if value.type == number else number(0))
-    module.link_in(llvm.parse_assembly(str(outer)))
+    """An entry's code, as a C function with the entry's name."""
+    signature = numba.int64(*[numba.int64] * entry.__code__.co_argcount)
+    compiled = numba.cfunc(signature, **OPTIONS)(entry)
+    module = llvm.parse_assembly(compiled.inspect_llvm())
+    module.get_function(compiled.native_name).name = PREFIX + entry.__name__
     return module

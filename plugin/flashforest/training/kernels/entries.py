@@ -1,14 +1,15 @@
-"""The kernels that Python calls. Every argument is a whole number, and most are addresses."""
+"""The kernels that Python calls. Each takes and returns whole numbers, most of them addresses."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import Any
 
-from flashforest.training.kernels import coding, growth, passes, search
+from flashforest.training.kernels import coding, growth, passes, ranges, search
 from flashforest.training.kernels.native import (
     field_at,
     node_at,
+    pass_at,
     smaller,
     task_at,
     words_at,
@@ -21,41 +22,56 @@ def grow(work: int, most: int) -> int:
     return growth.grow(work_at(work, 0), most)
 
 
-def serve(work: int, steps: int, step_count: int, chunk: int, count: int, blocks: int) -> None:
-    passes.serve(work_at(work, 0), steps, step_count, chunk, count, blocks)
+def serve(work: int, scan: int, chunk: int, count: int, blocks: int) -> int:
+    passes.serve(work_at(work, 0), pass_at(scan, 0), chunk, count, blocks)
+    return 0
 
 
 def bag_size(address: int, seed: int) -> int:
+    """The rows that a tree draws, or more than that where rows have weights of their own."""
     work, drawn = work_at(address, 0), 0
+    weights = words_at(work.weights, 0)
     for start in range(0, work.row_count, BATCH_ROWS):
-        items = words_at(work.items, 0)
-        for row in range(BATCH_ROWS):
-            items[row] = start + row
-        drawn += passes.draw_bag(work, seed, smaller(work.row_count - start, BATCH_ROWS))
+        count = smaller(work.row_count - start, BATCH_ROWS)
+        for row in range(count):
+            weights[row] = start + row
+        passes.draw(work, seed, count)
+        for row in range(count):
+            drawn += weights[row] > 0
     return drawn
 
 
-def begin_search(work: int, node: int, depth: int) -> None:
+def begin_search(work: int, node: int, depth: int) -> int:
+    """List a surveyed node's tasks in `work.tasks`, and return how many."""
     search.begin_search(work_at(work, 0), node_at(node, 0), depth, 0, 0)
+    return work_at(work, 0).task_count  # type: ignore[no-any-return]
 
 
-def choose_buckets(node: int, tasks: int, count: int, most: int) -> None:
+def allot(work: int, node: int, tasks: int, count: int, share: int, place: int) -> int:
     for task in range(count):
-        search.choose_buckets(node_at(node, 0), task_at(tasks, task), most, most)
+        place = ranges.allot(work_at(work, 0), node_at(node, 0), task_at(tasks, task), share, place)
+    return place
 
 
-def sweep(work: int, node: int, task: int) -> None:
-    """Try a counted task's buckets, and leave in `work.tasks` the ranges that may yet win."""
+def sweep(work: int, node: int, task: int) -> int:
+    """Try a counted task's buckets. Returns how many ranges in `work.tasks` may yet win."""
     work_at(work, 0).task_count = 0
     search.list_classes(work_at(work, 0), node_at(node, 0))
     search.sweep(work_at(work, 0), node_at(node, 0), task_at(task, 0))
     if task_at(task, 0).shift:
         search.list_contenders(work_at(work, 0), node_at(node, 0), task_at(task, 0))
+    return work_at(work, 0).task_count  # type: ignore[no-any-return]
 
 
-def end_search(work: int, node: int) -> None:
+def search_range(work: int, node: int, task: int) -> int:
+    ranges.search_range(work_at(work, 0), node_at(node, 0), task_at(task, 0))
+    return 0
+
+
+def end_search(work: int, node: int) -> int:
     search.list_classes(work_at(work, 0), node_at(node, 0))
     search.end_search(work_at(work, 0), node_at(node, 0))
+    return 0
 
 
 def pack(
@@ -80,8 +96,9 @@ ENTRIES: tuple[Callable[..., Any], ...] = (
     serve,
     bag_size,
     begin_search,
-    choose_buckets,
+    allot,
     sweep,
+    search_range,
     end_search,
     pack,
     coding.place_left_out,

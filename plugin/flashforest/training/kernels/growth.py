@@ -23,6 +23,7 @@ from flashforest.training.kernels.rows import partition, sum_targets, tally, wei
 from flashforest.training.kernels.search import (
     begin_search,
     choose_buckets,
+    copy_range,
     count_buckets,
     count_ranks,
     end_search,
@@ -92,8 +93,7 @@ def _run_tasks(work: Any, node: Any, start: int, end: int) -> None:
             last, task = task_at(work.tasks, work.task_count), task_at(work.tasks, 0)
             if last.bound < node.gain * MARGIN:
                 continue
-            task.feature, task.order, task.weight = last.feature, last.order, last.weight
-            task.low, task.high, task.saw_missing = last.low, last.high, last.saw_missing
+            copy_range(last, task)
         span = task.high - task.low
         by_rank = rows <= smaller(RANKED_ROWS, work.most_buckets) and span >= rows
         if by_rank:

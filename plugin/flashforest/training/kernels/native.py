@@ -14,19 +14,21 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
 
 from flashforest.training.kernels import structs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 LANES = 16
-OPTIONS: dict[str, Any] = {
-    "error_model": "numpy",
-    "no_cpython_wrapper": True,
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-}
+OPTIONS = {"error_model": "numpy"}
 
 _WORD = ir.IntType(32)
 _LONG = ir.IntType(64)
@@ -35,17 +37,8 @@ _INDICES = ir.Constant(_VECTOR, list(range(LANES)))
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that only other kernels call. Its whole numbers are all int64."""
-    compiled = numba.njit(**OPTIONS)(function)
-    find_template = compiled.get_call_template
-
-    # Left alone, numba would compile it again for each literal and each width of integer.
-    def template(arguments: Any, keywords: Any) -> Any:
-        widened = [types.int64 if isinstance(kind, types.Integer) else kind for kind in arguments]
-        return find_template(tuple(map(types.unliteral, widened)), keywords)
-
-    compiled.get_call_template = template
-    return cast(Function, compiled)
+    """A function that only other kernels call."""
+    return cast(Function, register_jitable(**OPTIONS)(function))
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -121,7 +114,9 @@ field_at = _pointer(numba.from_dtype(structs.FIELD))
 node_at = _pointer(numba.from_dtype(structs.NODE))
 task_at = _pointer(numba.from_dtype(structs.TASK))
 pending_at = _pointer(numba.from_dtype(structs.PENDING))
-step_at = _pointer(numba.from_dtype(structs.STEP))
+route_at = _pointer(numba.from_dtype(structs.ROUTE))
+need_at = _pointer(numba.from_dtype(structs.NEED))
+pass_at = _pointer(numba.from_dtype(structs.PASS))
 work_at = _pointer(numba.from_dtype(structs.WORK))
 
 

@@ -10,22 +10,24 @@ from flashforest.training.kernels.native import (
     LANES,
     below,
     bytes_at,
-    counting,
     field_at,
+    ints_at,
     kernel,
     larger,
     load,
     longs_at,
+    need_at,
     node_at,
+    route_at,
     shifted,
     smaller,
     splat,
-    step_at,
     store,
     task_at,
     whole,
     words_at,
 )
+from flashforest.training.kernels.ranges import load_range
 from flashforest.training.kernels.rows import (
     code_range,
     sum_targets,
@@ -33,134 +35,164 @@ from flashforest.training.kernels.rows import (
     varying_bits,
     weigh_deviations,
 )
-from flashforest.training.kernels.search import count_buckets
+from flashforest.training.kernels.search import count_buckets, mix
 from flashforest.training.kernels.structs import (
-    COUNT,
     LOAD,
+    MOST_DRAWS,
+    SPLIT,
     SUM,
     SURVEY,
     TAG_SHIFT,
-    WEIGHT_MASK,
+    WEIGHT_POINT,
 )
 
-#: A row's bootstrap weight is the number of these that its hash exceeds: Poisson, with mean 1.
+#: A row is drawn once for each of these that its hash exceeds: Poisson, with mean 1.
 _POISSON = tuple(
-    int(share * 2**32) for share in accumulate(1 / math.e / math.factorial(k) for k in range(11))
+    int(share * 2**32)
+    for share in accumulate(1 / math.e / math.factorial(k) for k in range(MOST_DRAWS))
 )
 
 
 @kernel
-def draw_bag(work: Any, seed: int, count: int) -> int:
-    """Turn the row numbers in `work.items` into `place << TAG_SHIFT | weight` for the rows drawn.
+def draw(work: Any, seed: int, count: int) -> None:
+    """Turn the row numbers in `work.weights` into how often a tree draws each row.
 
-    A weight depends on the tree's seed and the row's first number alone, wherever it is stored.
+    That depends on the tree's seed and the row's first number alone, wherever it is stored.
     """
-    items = words_at(work.items, 0)
+    weights = words_at(work.weights, 0)
     # This row is always drawn, so that no bag is empty.
-    certain = shifted(seed, 1) % work.row_count
+    certain = work.heaviest_row if work.heaviest_row >= 0 else shifted(seed, 1) % work.row_count
     row = 0
     while row < count:
-        numbers = load(items, row)
+        numbers = load(weights, row)
         hashes = (numbers ^ seed) * 0x9E3779B1
         hashes = ((hashes ^ hashes >> 16) + (seed >> 32)) * 0x85EBCA6B
         hashes = (hashes ^ hashes >> 13) * 0xC2B2AE35
         hashes = hashes ^ hashes >> 16
-        weights = splat(0)
+        draws = splat(0)
         for limit in _POISSON:
-            weights = weights - below(limit, hashes)
-        weights = weights - below(numbers ^ certain | weights, 1)
-        store(
-            items, row, counting(row) * (1 << TAG_SHIFT) | (weights if work.bootstrap else splat(1))
-        )
+            draws = draws - below(limit, hashes)
+        draws = draws - below(numbers ^ certain | draws, 1)
+        store(weights, row, draws if work.bootstrap else splat(1))
         row += LANES
+
+
+@kernel
+def draw_bag(work: Any, seed: int, chunk: int, count: int) -> int:
+    """Weigh stored rows for one tree. Returns how many it keeps, with their places in `items`."""
+    items, weights, width = words_at(work.items, 0), words_at(work.weights, 0), work.row_words
+    numbers, own = words_at(chunk, width - 1), words_at(chunk, width - 2)
+    for row in range(count):
+        weights[row] = numbers[row * width]
+    draw(work, seed, count)
+    if work.heaviest_row >= 0:
+        for row in range(count):
+            # Rounding at random keeps the mean, and leaves most light rows out of the bag.
+            chance = shifted(mix(seed + whole(numbers[row * width])), 64 - WEIGHT_POINT)
+            weights[row] = whole(weights[row]) * whole(own[row * width]) + chance >> WEIGHT_POINT
     drawn = 0
     for row in range(count):
-        item = whole(items[row])
-        items[drawn] = item
-        drawn += item & WEIGHT_MASK > 0
+        items[drawn] = row
+        drawn += weights[row] > 0
     return drawn
 
 
 @kernel
-def serve(work: Any, steps: int, step_count: int, chunk: int, count: int, blocks: int) -> None:
-    """Take `count` stored rows, which fill the blocks listed at `blocks`, through the steps."""
-    items, width = words_at(work.items, 0), work.row_words
-    for index in range(step_count):
-        step = step_at(steps, index)
-        node = node_at(step.node, 0)
-        if step.parent < 0:
-            numbers = words_at(chunk, width - 1)
-            for row in range(count):
-                items[row] = numbers[row * width]
-            start, end = 0, draw_bag(work, node.seed, count)
+def serve(work: Any, scan: Any, chunk: int, count: int, blocks: int) -> None:
+    """Send `count` stored rows, which fill the blocks listed at `blocks`, along the routes."""
+    items, order, width = words_at(work.items, 0), ints_at(scan.order, 0), work.row_words
+    for step in range(scan.order_count):
+        route = route_at(scan.routes, order[step])
+        if route.parent < 0 or order[step] == scan.root:
+            start, end = 0, draw_bag(work, longs_at(scan.seeds, 0)[route.tree], chunk, count)
         else:
-            parent = step_at(steps, step.parent)
-            start = parent.middle if step.side else parent.start
-            end = parent.end if step.side else parent.middle
-        step.start, step.middle, step.end = start, start, end
+            parent = route_at(scan.routes, route.parent)
+            start = parent.start if order[step] == parent.left else parent.middle
+            end = parent.middle if order[step] == parent.left else parent.end
+        route.start, route.middle, route.end = start, start, end
         if start == end:
             continue
-
-        if step.kind == 0:
-            field = field_at(work.fields, node.feature)
+        if route.state == SPLIT:
+            field = field_at(work.fields, route.feature)
             column, middle = words_at(chunk, field.word), start
-            shift, mask, turn, cut = field.shift, whole(field.mask), node.order & 1, whole(node.cut)
+            shift, mask = whole(field.shift), whole(field.mask)
+            turn, cut = whole(route.turn), whole(route.cut)
             for place in range(start, end):
                 item = whole(items[place])
                 items[place] = items[middle]
                 items[middle] = item
-                code = (whole(column[(item >> TAG_SHIFT) * width]) >> shift) + turn & mask
-                middle += code <= cut
-            step.middle = middle
-        elif step.kind == LOAD:
-            _gather(work, step, chunk, step.place + 4 * step.count, step.stride)
-            step.count += end - start
-        else:
-            _gather(work, step, chunk, work.words, work.stride)
-            if step.kind == SURVEY:
-                _survey(work, steps, step, blocks)
-            elif step.kind == SUM:
-                sum_targets(work, node, 0, end - start)
-            elif step.kind == COUNT:
-                if work.class_count == 0:
-                    weigh_deviations(work, node, 0, end - start)
-                for task in range(step.count):
-                    count_buckets(work, task_at(step.place, task), 0, end - start)
+                middle += (whole(column[item * width]) >> shift) + turn & mask <= cut
+            route.middle = middle
+        elif scan.needs:
+            need = need_at(scan.needs, route.need)
+            if need.kind == LOAD:
+                _gather_all(work, route, chunk, 0, need.place + 4 * need.count, scan.stride)
+                need.count += end - start
+            else:
+                _count(work, route, need, chunk)
+            if need.kind == SURVEY:
+                _survey(work, route, need, blocks)
+                if route.parent >= 0:
+                    _find_edge(work, scan, whole(order[step]), node_at(need.node, 0))
 
 
 @kernel
-def _gather(work: Any, step: Any, chunk: int, columns: int, stride: int) -> None:
-    """Copy a step's rows into columns."""
-    items, sources = words_at(work.items, step.start), longs_at(step.sources, 0)
-    width, count = work.row_words, step.end - step.start
-    for index in range(step.columns - 1):
-        if sources[index] < 0:
-            continue
-        source, column = words_at(chunk, sources[index]), words_at(columns, index * stride)
-        for row in range(count):
-            column[row] = source[(whole(items[row]) >> TAG_SHIFT) * width]
-    label = field_at(work.fields, work.feature_count)
-    source, tags = words_at(chunk, label.word), words_at(columns, (step.columns - 1) * stride)
+def _gather(work: Any, route: Any, chunk: int, word: int, column: int) -> None:
+    items, width = words_at(work.items, route.start), work.row_words
+    source, target = words_at(chunk, word), words_at(column, 0)
+    for row in range(route.end - route.start):
+        target[row] = source[whole(items[row]) * width]
+
+
+@kernel
+def _gather_all(work: Any, route: Any, chunk: int, first: int, columns: int, stride: int) -> None:
+    """Copy a route's rows into columns: their words from `first` on, and their tags."""
+    for word in range(first, work.columns - 1):
+        _gather(work, route, chunk, word, columns + 4 * word * stride)
+    items, weights = words_at(work.items, route.start), words_at(work.weights, 0)
+    label, width = field_at(work.fields, work.feature_count), work.row_words
+    source, tags = words_at(chunk, label.word), words_at(columns, (work.columns - 1) * stride)
     shift, mask = label.shift, whole(label.mask)
-    for row in range(count):
-        item = whole(items[row])
-        code = whole(source[(item >> TAG_SHIFT) * width]) >> shift & mask
-        tags[row] = code << TAG_SHIFT | item & WEIGHT_MASK
+    for row in range(route.end - route.start):
+        place = whole(items[row])
+        code = whole(source[place * width]) >> shift & mask
+        tags[row] = code << TAG_SHIFT | whole(weights[place])
 
 
 @kernel
-def _survey(work: Any, steps: int, step: Any, blocks: int) -> None:
-    """Note a node's totals, its features' ranges, its blocks, and its edge of its parent's cut."""
-    node, count = node_at(step.node, 0), step.end - step.start
+def _count(work: Any, route: Any, need: Any, chunk: int) -> None:
+    """Put the words that a need reads into the work's columns, and add the rows to its cells."""
+    node, count = node_at(need.node, 0), route.end - route.start
+    # A regression's target is in the last two words before the tag.
+    first = 0 if need.kind == SURVEY else work.columns - 1 - 2 * (work.class_count == 0)
+    _gather_all(work, route, chunk, first, work.words, work.stride)
+    if need.kind == SUM:
+        sum_targets(work, node, 0, count)
+    elif work.class_count == 0 and need.count:
+        weigh_deviations(work, node, 0, count)
+    gathered = -1
+    for index in range(need.count):
+        task = task_at(need.place, index)
+        word = whole(field_at(work.fields, task.feature).word)
+        if word < first and word != gathered:
+            _gather(work, route, chunk, word, work.words + 4 * word * work.stride)
+            gathered = word
+        count_buckets(work, task, 0, count)
+        if task.room:
+            load_range(work, task, count)
+
+
+@kernel
+def _survey(work: Any, route: Any, need: Any, blocks: int) -> None:
+    """Note a node's totals, its features' ranges and its blocks."""
+    node, count = node_at(need.node, 0), route.end - route.start
     tally(work, node, 0, count)
 
-    items, marks = words_at(work.items, step.start), bytes_at(step.place, 0)
-    numbers, shift, marked = longs_at(blocks, 0), TAG_SHIFT + work.block_shift, -1
-    for row in range(count):
-        place = whole(items[row]) >> shift
-        if place != marked:
-            marked = place
-            marks[numbers[place] >> 3] |= 1 << (numbers[place] & 7)
+    if need.marks:
+        items, marks = words_at(work.items, route.start), bytes_at(need.marks, 0)
+        for row in range(count):
+            number = longs_at(blocks, 0)[whole(items[row]) >> work.block_shift]
+            marks[number >> 3] |= 1 << (number & 7)
 
     ranges, varying = words_at(node.ranges, 0), longs_at(work.varying, 0)
     for word in range(work.columns - 1):
@@ -177,10 +209,10 @@ def _survey(work: Any, steps: int, step: Any, blocks: int) -> None:
         ranges[2 * feature] = smaller(ranges[2 * feature], low)
         ranges[2 * feature + 1] = larger(ranges[2 * feature + 1], high)
 
-    if step.parent >= 0:
-        parent = node_at(step_at(steps, step.parent).node, 0)
-        low, high = code_range(work, parent.feature, parent.order & 1, 0, count)
-        if step.side:
-            parent.high = smaller(parent.high, low)
-        elif high > parent.low:
-            parent.low = high
+
+@kernel
+def _find_edge(work: Any, scan: Any, index: int, node: Any) -> None:
+    route = route_at(scan.routes, index)
+    parent, count = route_at(scan.routes, route.parent), route.end - route.start
+    low, high = code_range(work, whole(parent.feature), whole(parent.turn), 0, count)
+    node.edge = larger(node.edge, high) if index == parent.left else smaller(node.edge, low)

@@ -120,9 +120,9 @@ def sum_targets(work: Any, node: Any, start: int, end: int) -> None:
 
 @kernel
 def weigh_deviations(work: Any, node: Any, start: int, end: int) -> int:
-    """Give each row its weighted distance from the mean, and label those below it 1.
+    """Give each row its distance from the mean, and label those below it 1.
 
-    Returns their signed sum, which rounding leaves a little off zero.
+    Returns their signed, weighted sum, which rounding leaves a little off zero.
     """
     lower = words_at(work.words, (work.columns - 3) * work.stride)
     upper = words_at(work.words, (work.columns - 2) * work.stride)
@@ -132,11 +132,11 @@ def weigh_deviations(work: Any, node: Any, start: int, end: int) -> int:
     for row in range(start, end):
         target = as_double(whole(upper[row]) << 32 | whole(lower[row]))
         weight = whole(tags[row]) & WEIGHT_MASK
-        amount = whole((target - mean) * scale) * weight
+        amount = whole((target - mean) * scale)
         sign = amount >> 63
         amounts[row] = (amount ^ sign) - sign
         tags[row] = weight | sign & 1 << TAG_SHIFT
-        total += amount
+        total += amount * weight
     return total
 
 

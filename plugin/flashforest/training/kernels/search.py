@@ -91,7 +91,7 @@ def begin_search(work: Any, node: Any, depth: int, start: int, end: int) -> None
         if node.highest == node.lowest:
             return
         node.mean += node.total / node.weight / sum_scale(node)
-    if depth >= work.max_depth or node.rows < work.fewest_rows:
+    if depth >= work.max_depth:
         return
     node.left_seed, node.right_seed = mix(node.seed - 1), mix(node.seed - 2)
 
@@ -111,10 +111,10 @@ def begin_search(work: Any, node: Any, depth: int, start: int, end: int) -> None
         if node.ranges:
             low, high = whole(ranges[2 * feature]), whole(ranges[2 * feature + 1])
         elif field.mask > 1:
-            low, high = code_range(work, feature, 0, start, end)
+            low, high = code_range(work, whole(feature), 0, start, end)
         else:
             if varying[field.word] < 0:
-                varying[field.word] = varying_bits(work, field.word, start, end)
+                varying[field.word] = varying_bits(work, whole(field.word), start, end)
             low, high = 0, varying[field.word] >> field.shift & field.mask
         if low == high:
             continue
@@ -129,6 +129,13 @@ def begin_search(work: Any, node: Any, depth: int, start: int, end: int) -> None
     work.task_count = tasks
     for draw in range(drawn):
         deck[draws[draw]] = draws[draw]
+
+
+@kernel
+def copy_range(source: Any, target: Any) -> None:
+    target.feature, target.order, target.weight = source.feature, source.order, source.weight
+    target.low, target.high, target.saw_missing = source.low, source.high, source.saw_missing
+    target.bound = source.bound
 
 
 @kernel
@@ -156,9 +163,9 @@ def add_rows(work: Any, task: Any, start: int, count: int) -> None:
     else:
         amounts, weights = words_at(work.amounts, start), longs_at(task.cells, 2 * task.pitch)
         for row in range(count):
-            place = places[row]
-            cells[place] += whole(amounts[row])
-            weights[place] += whole(tags[row]) & WEIGHT_MASK | _ONE_ROW
+            place, weight = places[row], whole(tags[row]) & WEIGHT_MASK
+            cells[place] += whole(amounts[row]) * weight
+            weights[place] += weight | _ONE_ROW
 
 
 @kernel
@@ -217,6 +224,7 @@ def sweep(work: Any, node: Any, task: Any) -> int:
             for bucket in range(buckets):
                 others = part[bucket + buckets] + part[bucket + 2 * buckets]
                 part[bucket] += others + part[bucket + 3 * buckets]
+        task.copies = 1
 
     first, second = (
         longs_at(task.cells, present[0] * pitch),

@@ -1,7 +1,7 @@
 """The records that Python and the kernels share. Fields of type ADDRESS point into arrays.
 
 Rows in memory are stored by column, each `stride` words long: the words that hold the features'
-codes, then two for a regression target, and last a tag, `label << TAG_SHIFT | bootstrap weight`.
+codes, then two for a regression target, and last a tag, `label << TAG_SHIFT | weight in the bag`.
 """
 
 from __future__ import annotations
@@ -11,8 +11,12 @@ from typing import Any
 import numpy as np
 
 ADDRESS = "i8"
-TAG_SHIFT = 8
+TAG_SHIFT = 18
 WEIGHT_MASK = (1 << TAG_SHIFT) - 1
+#: A stored row's own weight has this many bits after the point.
+WEIGHT_POINT = 32 - TAG_SHIFT
+#: The most times that the bootstrap draws one row.
+MOST_DRAWS = 11
 #: Words that vector loads may read, and vector stores write, beyond the end of any array.
 PADDING = 64
 #: Nodes of at most this many rows are ranked outright.
@@ -29,7 +33,10 @@ STACK_DEPTH = 64
 MARGIN = 1 - 1e-6
 MISSING_KEY = 0xFFFFFFFF
 
-SURVEY, SUM, COUNT, LOAD = range(1, 5)
+#: What a pass does for a node. It counts the node's tasks as well, if it has any.
+SURVEY, SUM, COUNT, LOAD = range(4)
+#: The states of a route. A small node's rows fit in memory, and a dropped node is in no tree.
+UNSEEN, SEARCHED, LARGE, SMALL, SPLIT, LEAF, DROPPED = range(7)
 
 
 def _struct(**fields: str) -> np.dtype[Any]:
@@ -70,15 +77,16 @@ NODE = _struct(
     low="u4",  # the highest turned code that goes left
     high="u4",  # the lowest that goes right
     saw_missing="i4",
+    edge="u4",  # the parent's `low` or `high`, as a survey of this child finds it
 )
 
 #: A range of one feature's codes in which the best split may lie.
 TASK = _struct(
-    feature="i8",
-    order="i8",
+    feature="i4",
+    order="i4",
+    saw_missing="i8",
     low="i8",
     high="i8",
-    saw_missing="i8",
     weight="i8",
     bound="f8",  # on the gain of any split in the range
     shift="i8",  # each bucket spans 1 << shift codes
@@ -86,6 +94,9 @@ TASK = _struct(
     copies="i8",
     pitch="i8",  # cells for each class
     cells=ADDRESS,
+    columns=ADDRESS,  # where a pass loads the rows in the range, if it has `room` for them
+    room="u4",
+    loaded="u4",
 )
 
 #: A range of rows that waits to become a node, or, with `middle` and `gain`, to become two.
@@ -99,20 +110,40 @@ PENDING = _struct(
     gain="f8",
 )
 
-#: One node on the way from a root to the nodes that a pass over the table serves.
-STEP = _struct(
-    parent="i8",  # -1 for a root
-    side="i8",
+#: What stays in memory of a node at the top of a tree: enough to send rows to it and on from it.
+ROUTE = _struct(
+    parent="i4",  # -1 for a root
+    left="i4",  # the right child is the next route
+    tree="i4",
+    rows="u4",  # a guess, until the node is surveyed
+    rank="f4",  # the least gain on the way to its children, which orders the best splits
+    cut="u4",
+    feature="u2",
+    turn="u1",
+    state="u1",
+    need="i4",  # its place among the needs of the pass
+    start="i4",  # its part of the chunk's `items`, which a split divides at `middle`
+    middle="i4",
+    end="i4",
+)
+
+NEED = _struct(
+    kind="i8",
     node=ADDRESS,
-    kind="i8",  # SURVEY, SUM, COUNT, LOAD, or 0 to send the rows on to the children
-    place=ADDRESS,  # a bit for each block, an array of TASK, or the columns to fill
+    place=ADDRESS,  # an array of TASK, or the columns to load
     count="i8",  # tasks, or rows loaded so far
-    stride="i8",
-    sources=ADDRESS,  # the word of a stored row that each column but the tag takes; -1 for none
-    columns="i8",
-    start="i8",
-    middle="i8",
-    end="i8",
+    marks=ADDRESS,  # a bit for each block, which a survey sets; or 0
+)
+
+#: One pass over a stored table.
+PASS = _struct(
+    routes=ADDRESS,
+    order=ADDRESS,  # the routes to follow, tree by tree, with parents first
+    order_count="i8",
+    root="i8",  # the route whose rows the table holds, or -1 if it holds every row
+    seeds=ADDRESS,  # of the trees
+    needs=ADDRESS,  # or 0, only to sort the `items` by route
+    stride="i8",  # of the columns to load
 )
 
 #: One job's settings and scratch arrays.
@@ -123,9 +154,9 @@ WORK = _struct(
     skip_constants="i8",
     bootstrap="i8",
     max_depth="i8",
-    fewest_rows="i8",  # that a node needs to be split
     row_count="i8",
     row_words="i8",
+    heaviest_row="i8",  # its number, or -1 where rows have no weights of their own
     block_shift="i8",
     fields=ADDRESS,
     dictionary=ADDRESS,
@@ -134,6 +165,7 @@ WORK = _struct(
     columns="i8",
     amounts=ADDRESS,
     most_buckets="i8",
+    loads_ranges="i8",
     cells=ADDRESS,
     sizes=ADDRESS,
     squares=ADDRESS,
@@ -155,5 +187,6 @@ WORK = _struct(
     split_count="i8",
     nodes=ADDRESS,
     totals=ADDRESS,
-    items=ADDRESS,
+    items=ADDRESS,  # places of rows in a chunk
+    weights=ADDRESS,  # in the bag, by place
 )
