@@ -10,11 +10,14 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 LAUNCHER = Path(__file__).resolve()
 #: The status with which an interpreter says that a package has gone from it.
 LOST_PACKAGE = 97
+#: The status with which a private environment says that it has gained an extra, and must run again.
+GAINED_EXTRA = 98
 
 
 def main(words: list[str]) -> int:
@@ -24,6 +27,8 @@ def main(words: list[str]) -> int:
         options[name] = value
     if words[:1] == ["--here"]:
         return _run_here(words[1:])
+    if words[:1] == ["--private"]:
+        return _run_here(words[1:], _gain_extra)
 
     chosen = options.get("--python", "")
     home = Path(options.get("--home") or _default_home()).absolute()
@@ -51,12 +56,12 @@ def _default_home() -> str | Path:
     return Path(cache or Path.home() / ".cache") / "flashforest"
 
 
-def _run_here(words: list[str]) -> int:
+def _run_here(words: list[str], on_missing_extra: Callable[[str], int] | None = None) -> int:
     sys.path.insert(0, str(LAUNCHER.parent))
     from flashforest.cli import main as run_command
 
     try:
-        return run_command(words)
+        return run_command(words, on_missing_extra)
     except ModuleNotFoundError as error:
         print(f"flashforest: {sys.executable} has no package {error.name}", file=sys.stderr)
         return LOST_PACKAGE
@@ -67,27 +72,32 @@ def _run_with(python: Path, home: Path, words: list[str]) -> int:
     if python == Path(sys.executable) and not is_private:
         return _run_here(words)
 
-    import re
     import subprocess
 
     # -E keeps the build system's PYTHONPATH, meant for its own Python, out of this one.
-    command = [str(python), "-E", "-X", "utf8", str(LAUNCHER), "--here", *words]
+    command = [str(python), "-E", "-X", "utf8", str(LAUNCHER)]
     if not is_private:
-        return subprocess.call(command)
+        return subprocess.call([*command, "--here", *words])
 
     from interpreters import has_extra, install_extra
 
     if words[:1] == ["report"] and not has_extra(python, "report"):
         install_extra(python, "report")  # Without it, report would only leave out the cycles.
-    installed = set()
-    while True:
-        done = subprocess.run(command, stderr=subprocess.PIPE)
-        wanted = re.search(rb'pip install "\.\[(\w+)\]"\s*$', done.stderr)
-        if done.returncode == 0 or wanted is None or wanted[1] in installed:
-            sys.stderr.buffer.write(done.stderr)
-            return done.returncode
-        install_extra(python, wanted[1].decode())
-        installed.add(wanted[1])
+    while (status := subprocess.call([*command, "--private", *words])) == GAINED_EXTRA:
+        pass
+    return status
+
+
+def _gain_extra(extra: str) -> int:
+    from interpreters import has_extra, install_extra
+
+    python = Path(sys.executable)
+    if has_extra(python, extra):
+        sys.exit(
+            f"flashforest: the extra '{extra}' does not work in {sys.prefix}; delete that folder"
+        )
+    install_extra(python, extra)
+    return GAINED_EXTRA
 
 
 if __name__ == "__main__":

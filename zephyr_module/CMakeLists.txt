@@ -16,12 +16,16 @@ get_target_property(headers flashforest INTERFACE_INCLUDE_DIRECTORIES)
 zephyr_include_directories(${headers})
 add_dependencies(zephyr_interface flashforest_models)
 
-# For `west flashforest`: the flags that choose the core, optimisation and floating-point rules.
-set(flags "$<FILTER:$<TARGET_PROPERTY:flashforest,COMPILE_OPTIONS>,INCLUDE,^(-[mO]|-f.*math|-ffp-)>")
+# For `west flashforest`: the compiler, and its flags as they finally are.
+set(flags "$<JOIN:$<TARGET_PROPERTY:flashforest,COMPILE_OPTIONS>, >")
+set(defines "-D$<JOIN:$<TARGET_PROPERTY:flashforest,COMPILE_DEFINITIONS>, -D>")
 file(GENERATE OUTPUT "${CMAKE_BINARY_DIR}/flashforest/flashforest/compiler.txt"
-  CONTENT "--cc=${CMAKE_C_COMPILER}\n$<$<BOOL:${flags}>:--cflag=$<JOIN:${flags},\n--cflag=>\n>"
+  CONTENT "--cc=${CMAKE_C_COMPILER}\n--project-flags=${flags} ${defines}\n"
   CONDITION "$<COMPILE_LANGUAGE:C>"
 )
 
-zephyr_linker_sources(ROM_SECTIONS rom.ld)
-zephyr_linker_sources_ifdef(CONFIG_ARCH_HAS_RAMFUNC_SUPPORT RAMFUNC_SECTION ramfunc.ld)
+if(CONFIG_SOC_FAMILY_ESPRESSIF_ESP32)
+  zephyr_linker_sources(RODATA rodata.ld) # Its linker scripts leave out ROM_SECTIONS.
+else()
+  zephyr_linker_sources(ROM_SECTIONS rom.ld)
+endif()

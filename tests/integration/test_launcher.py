@@ -12,16 +12,16 @@ from integration.projects import ROOT, attempt, failed, run, succeeded, write_fi
 COMMAND_LINE = """
 import sys
 from importlib.util import find_spec
-from flashforest.errors import FlashforestError, import_extra
-def main(words):
+from flashforest.errors import MissingExtra, import_extra
+def main(words, on_missing_extra):
     import needed
     try:
         if words == ["extra"]:
             import_extra("optional", "more", "this")
         if words == ["report"]:
             print("with cycles" if find_spec("emulator") else "without cycles")
-    except FlashforestError as error:
-        sys.exit(f"flashforest: {error}")
+    except MissingExtra as error:
+        return on_missing_extra(error.extra)
     print("ran in", sys.prefix)
     return 0
 """

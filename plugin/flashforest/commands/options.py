@@ -25,7 +25,7 @@ BOARD_OPTIONS = (
 )
 #: The flags that affect a model's code: the core, registers, optimisation and floating point.
 _CODE_FLAG = re.compile(
-    r"""(?:^|(?<=[\s;:,"']))
+    r"""(?:^|(?<=[\s;:,>"']))
     (?: -m[a-z][\w=+.-]* | -O\w* | -f[\w-]*math[\w-]* | -ffp-[\w=-]+ | -ffixed-\w+ | -frwpi
       | -DFLASHFOREST_NO_ASSEMBLY(?:=\w+)? )
     (?=$|[\s;>,"'])""",
