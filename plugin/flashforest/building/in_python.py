@@ -10,6 +10,7 @@ from flashforest.boards import find_board
 from flashforest.building.budgets import generate_within_limits
 from flashforest.building.generation import folder_files, generate_layout
 from flashforest.building.output_folder import update_folder
+from flashforest.building.placement import check_placement
 from flashforest.project.manifest import entry_from
 from flashforest.project.models import Model, model_of
 
@@ -19,7 +20,7 @@ def flash_size(model: Any, board: str = "generic", **settings: Any) -> int:
 
     `settings` are a model's keys in a manifest, such as `layout="code"`.
     """
-    return sum(generate_layout(_model(model, "model", board, settings)).flash.values())
+    return generate_layout(_model(model, "model", board, settings)).size
 
 
 def build(
@@ -32,8 +33,9 @@ def build(
     """Write the model's C into the folder `out`, and return its `flash_size`."""
     models = [_model(model, name, board, settings)]
     generated = generate_within_limits(models)
+    check_placement(models, generated)
     update_folder(Path(out), folder_files(models, generated))
-    return sum(generated[name].flash.values())
+    return generated[name].size
 
 
 def _model(model: Any, name: str, board: str, settings: dict[str, Any]) -> Model:

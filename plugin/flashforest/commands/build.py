@@ -25,6 +25,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", type=Path, required=True, metavar="DIR", help="the folder for the C files"
     )
     parser.add_argument(
+        "--arduino",
+        action="store_true",
+        help="write DIR as a library for the Arduino IDE, with an example sketch",
+    )
+    parser.add_argument(
         "--list-inputs",
         type=Path,
         metavar="FILE",
@@ -41,7 +46,9 @@ def run(options: argparse.Namespace) -> int:
     key = stamp_key(list(settings.values()), files)
 
     home = options.manifest.parent
-    stamp = current_stamp(options.out, key, home) or _generate(options, key)
+    # An Arduino library is made by hand, so it keeps no stamp.
+    current = None if options.arduino else current_stamp(options.out, key, home)
+    stamp = current or _generate(options, key)
     if options.list_inputs:
         inputs = [*(home / path for path in stamp.inputs), *files]
         refuse_to_replace(options.list_inputs, [*inputs, *generated_paths(options.out)])
@@ -54,8 +61,10 @@ def run(options: argparse.Namespace) -> int:
 @collecting_rarely()
 def _generate(options: argparse.Namespace, key: str) -> Stamp:
     from flashforest.boards import find_board
+    from flashforest.building.arduino import write_library
     from flashforest.building.budgets import generate_within_limits, summary
     from flashforest.building.generation import folder_files
+    from flashforest.building.placement import check_placement
     from flashforest.project.manifest import read_manifest
     from flashforest.project.models import models_of
 
@@ -65,8 +74,12 @@ def _generate(options: argparse.Namespace, key: str) -> Stamp:
     inputs = input_digests(manifest.path.parent, (path.as_posix() for path in manifest.inputs))
     models = models_of(manifest, board)
     generated = generate_within_limits(models)
-    stamp = Stamp(key, inputs, [summary(model, generated[model.request.name]) for model in models])
-    update_folder(options.out, folder_files(models, generated), stamp._asdict())
+    lines = [summary(model, generated[model.request.name]) for model in models]
+    stamp = Stamp(key, inputs, lines + check_placement(models, generated))
+    if options.arduino:
+        write_library(options.out, models, folder_files(models, generated))
+    else:
+        update_folder(options.out, folder_files(models, generated), stamp._asdict())
     return stamp
 
 

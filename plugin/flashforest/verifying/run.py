@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from flashforest.building.generation import fingerprint, generate_files
 from flashforest.building.output_folder import update_folder
+from flashforest.building.placement import check_placement
 from flashforest.device.image import Image
 from flashforest.device.stack import stack_bound
 from flashforest.device.toolchain import Compiler
@@ -101,7 +102,9 @@ def _trial(
 ) -> Trial:
     if generated is None:
         generated = work / "source"
-        update_folder(generated, generate_files([model]).files)
+        output = generate_files([model])
+        check_placement([model], output.generated)
+        update_folder(generated, output.files)
     else:
         _check_is_current(model, generated)
     try:
