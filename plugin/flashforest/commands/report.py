@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--check",
         action="store_true",
-        help="fail if a model's own layout is refused, over its budget or too large for a board",
+        help="fail if a model's own layout is refused, or breaks a budget, min_score or the board",
     )
     parser.add_argument(
         "--rows",
@@ -50,11 +50,13 @@ def run(options: argparse.Namespace) -> int:
     from dataclasses import asdict
 
     from flashforest.boards import board_names, find_board
-    from flashforest.project.models import load_models
+    from flashforest.project.manifest import read_manifest
+    from flashforest.project.models import models_of
+    from flashforest.reporting.check import failures
     from flashforest.reporting.measure import measure_models
     from flashforest.reporting.page import report_page
     from flashforest.reporting.table import report_text
-    from flashforest.support.files import atomic_write
+    from flashforest.support.files import atomic_write, refuse_to_replace
 
     for name, most in (("rows", 1_000_000), ("jobs", 61)):  # Windows waits on 61 at most.
         if (value := getattr(options, name)) is not None and not 1 <= value <= most:
@@ -66,9 +68,14 @@ def run(options: argparse.Namespace) -> int:
     else:
         boards = [each for each in map(find_board, board_names()) if each.flash_timings]
         boards.sort(key=lambda each: each.clock_hz or 0)
-    models = load_models(options.manifest, boards[0])
+    manifest = read_manifest(options.manifest)
     if options.html:
         _check_destination(options.html)
+        inputs = [manifest.path.parent / path for path in manifest.inputs]
+        refuse_to_replace(
+            options.html, [manifest.path, *inputs, Path(options.board or manifest.path)]
+        )
+    models = models_of(manifest, boards[0])
     targets = [_target(options, each) for each in boards]
     report = measure_models(models, targets, rows=options.rows, jobs=options.jobs)
 
@@ -76,14 +83,8 @@ def run(options: argparse.Namespace) -> int:
         with atomic_write(options.html) as file:
             file.write(report_page(report).encode(errors="backslashreplace"))
     print(json.dumps(asdict(report), indent=2) if options.json else report_text(report))
-    failures = [
-        f"{model.name} on {cell.board}: {cell.status}"
-        for model in report.models
-        for cell in model.results
-        if cell.layout == model.layout and cell.status != "ok"
-    ]
-    if options.check and failures:
-        raise FlashforestError("; ".join(failures))
+    if options.check and (found := failures(report)):
+        raise FlashforestError("; ".join(found))
     return 0
 
 
@@ -100,7 +101,8 @@ def _target(options: argparse.Namespace, board: Board) -> Target:
     from flashforest.reporting.measure import Target
 
     if not board.toolchain:
-        return Target(board, f"the profile of {board.name} names no core or compiler")
+        unused = f", so {options.cc} was not used" if options.cc else ""
+        return Target(board, f"nothing here links code for {board.name}{unused}")
     try:
         return Target(board, chosen_compiler(options, board))
     except MissingTool as error:

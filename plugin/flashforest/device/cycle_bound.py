@@ -229,6 +229,8 @@ class _Paths:
 def _costliest_flow(segments: dict[tuple[_Cut, _Cut], int]) -> int:
     """One call's worth of flow, which enters each cut as often as it leaves it."""
     cuts = {cut for pair in segments for cut in pair if cut}
+    if not any(not end for _, end in segments):
+        raise Unbounded("no path through it is known to return")
     if not cuts:
         return segments[(), ()]
     from scipy.optimize import linprog

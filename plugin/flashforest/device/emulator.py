@@ -60,6 +60,10 @@ class Run:
         return float(self.memory_cycles.sum() / self.cycles.sum())
 
 
+def can_run(board: Board) -> bool:
+    return board.core in MODELS or board.architecture.emulator == "simavr"
+
+
 def results(
     elf: Path,
     board: Board,

@@ -14,12 +14,17 @@ class Unbounded(FlashforestError):
     """The code recurses, loops with no stated bound, or works out a size or an address."""
 
 
+def _starts_code(symbol: Symbol) -> bool:
+    """Some of AVR's library routines have a size and no type."""
+    return symbol.is_function or (symbol.section == ".library" and symbol.size > 0)
+
+
 class Program:
     def __init__(self, image: Image, instruction_set: str) -> None:
         self.image = image
         self._decode = ARCHITECTURES[instruction_set].decoder
         # Of several names for one address, the longest comes first and is kept.
-        named = {s.address: s for s in reversed(image.symbols) if s.is_function}
+        named = {s.address: s for s in reversed(image.symbols) if _starts_code(s)}
         self.functions = sorted(named.values(), key=lambda symbol: symbol.address)
         stored = {section.name for section in image.sections}  # Debugging data has marks too.
         marks = [

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from flashforest.boards import Board
 from flashforest.device.image import Image, read_image
+from flashforest.device.notes import LISTING_FLAG
 from flashforest.emit.templating import render
 from flashforest.errors import FlashforestError
 
@@ -44,6 +45,14 @@ class Compiler:
     libraries: tuple[str, ...]
     #: Sentences that say how it is not the compiler that was asked for.
     shortfalls: tuple[str, ...] = ()
+
+    def keeping_listings(self) -> Compiler:
+        """The same, but it leaves the assembly of each object beside it, for `cycle_bound`."""
+        return replace(
+            self,
+            compile_command=(*self.compile_command, LISTING_FLAG),
+            assemble_command=(*self.assemble_command, LISTING_FLAG),
+        )
 
     def compile(
         self, folder: Path, work: Path, more: Iterable[Path] = (), prefix: str = ""

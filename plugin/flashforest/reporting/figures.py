@@ -29,9 +29,20 @@ class FlashLatency:
     cold: Latency
 
 
+@dataclass(frozen=True)
+class Scored:
+    """The answers of one output against the data's `target`."""
+
+    #: accuracy or R^2.
+    name: str
+    value: float
+    #: The score in full, for people.
+    lines: list[str]
+
+
 @dataclass
 class Cell:
-    """`predict` of one model in one layout on one board."""
+    """One model in one layout on one board. Sizes and bounds cover `calls`, and times `predict`."""
 
     board: str
     layout: str
@@ -45,18 +56,25 @@ class Cell:
     flash_share: float | None = None
     flash_by_kind: dict[str, int] = field(default_factory=dict)
     flash_by_symbol: dict[str, int] = field(default_factory=dict)
-    #: With `predict_proba` or `score` linked too.
+    #: With every function that gives an answer linked.
     flash_all_functions: int | None = None
     ram: int | None = None
     stack: int | None = None
     mean_instructions: float | None = None
+    #: None on a core that has no timing rules.
     zero_wait: Latency | None = None
+    #: Proven, for every input. The second is given where the core has no timing rules.
+    cycle_bound: int | None = None
+    instruction_bound: int | None = None
     with_flash: list[FlashLatency] = field(default_factory=list)
     #: The part of the zero-wait cycles spent on loads and stores.
     memory_share: float | None = None
     most_nodes_visited: int | None = None
     error_bound: str | None = None
     unused_features: list[str] | None = None
+    scores: list[Scored] = field(default_factory=list)
+    #: The rows of data on which `tolerance` changes the answer.
+    changed_by_tolerance: int | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +90,10 @@ class ModelReport:
     features: list[str]
     flash_budget: int | None
     stack_budget: int | None
+    cycle_budget: int | None
+    min_score: float | None
+    #: The functions that the manifest says are called, if it does.
+    calls: list[str] | None
     #: Means are over the rows of data if there are any, and the worst is over both kinds.
     data_rows: int
     probe_rows: int

@@ -19,14 +19,16 @@ HEADINGS = (
     ("with flash cycles", "mean / worst"),
     ("microseconds", "mean / worst"),
     ("memory", "share"),
+    ("zero-wait", "bound"),
     ("", ""),
 )
 LEGEND = (
-    "* marks the manifest's layout, and ~ an estimate. Flash and stack are those of predict and "
-    "all that it links. Cycles and microseconds are modelled, not measured on a board; "
-    '"with flash" adds the waits for flash, with a warm cache, and "memory share" is the part of '
-    "the zero-wait cycles spent on loads and stores."
+    "* marks the manifest's layout, and ~ an estimate. Flash, stack and the bound, which is proven "
+    "for every input, cover the functions that the firmware calls. Cycles and microseconds are "
+    'modelled, not measured on a board; "with flash" adds the waits for flash, with a warm cache, '
+    'and "memory share" is the part of the zero-wait cycles spent on loads and stores.'
 )
+_COUNTED = "instructions are counted in place of cycles, since this core has no timing rules"
 _WIDTH = 100
 _TEXT_COLUMNS = (0, 1, len(HEADINGS) - 1)
 
@@ -44,7 +46,7 @@ def report_text(report: Report) -> str:
             ).rstrip()
             for row in rows
         ]
-        notes = [_wrapped(f"{label}: {text}") for label, text in remarks(model)]
+        notes = [_remark(label, text) for label, text in remarks(model)]
         parts += [_wrapped(f"{model.name}: {summary(model)}"), "\n".join(lines), "\n".join(notes)]
     return "\n\n".join([*parts, textwrap.fill(LEGEND, _WIDTH)])
 
@@ -66,9 +68,14 @@ def cell_texts(model: ModelReport, cell: Cell) -> tuple[str, ...]:
         "-" if cell.flash is None else f"{about}{cell.flash:,}",
         "-" if cell.flash_share is None else f"{cell.flash_share:.1%}",
         "-" if cell.stack is None else f"{about}{cell.stack:,}",
-        *_latency_texts(cell.zero_wait),
+        *(
+            _latency_texts(cell.zero_wait)
+            if cell.zero_wait
+            else (_counted(cell.mean_instructions), "-")
+        ),
         *_latency_texts(cell.with_flash[0].warm if cell.with_flash else None),
         "-" if cell.memory_share is None else f"{cell.memory_share:.0%}",
+        f"{cell.cycle_bound:,}" if cell.cycle_bound else _counted(cell.instruction_bound),
         "" if cell.status == "ok" else cell.status,
     )
 
@@ -90,9 +97,28 @@ def remarks(model: ModelReport) -> Iterator[tuple[str, str]]:
             yield label + _which(model, cells), text
 
     yield from grouped("Note", lambda cell: cell.notes)
-    budgets = (("flash", model.flash_budget), ("stack", model.stack_budget))
-    if given := [f"{size:,} bytes of {memory}" for memory, size in budgets if size is not None]:
+    budgets = (
+        (model.flash_budget, "bytes of flash"),
+        (model.stack_budget, "bytes of stack"),
+        (model.cycle_budget, "cycles"),
+    )
+    if given := [f"{size:,} {unit}" for size, unit in budgets if size is not None]:
         yield "Budget", ", ".join(given)
+    if model.calls:
+        yield "Calls", ", ".join(model.calls)
+    yield from grouped("Score", lambda cell: ["\n".join(score.lines) for score in cell.scores])
+    yield from grouped(
+        "Tolerance",
+        lambda c: (
+            []
+            if c.changed_by_tolerance is None
+            else [f"it changes the answer for {c.changed_by_tolerance:,} rows of the data"]
+        ),
+    )
+    yield from grouped(
+        "Timing",
+        lambda c: [_COUNTED] if c.mean_instructions and not c.zero_wait else [],
+    )
     yield from grouped("Error bound", lambda cell: [cell.error_bound] if cell.error_bound else [])
     yield from grouped(
         "Unused features",
@@ -100,7 +126,7 @@ def remarks(model: ModelReport) -> Iterator[tuple[str, str]]:
     )
     yield from grouped("Compiler", lambda cell: [cell.compiler] if cell.compiler else [])
     yield from grouped("Flash timing", lambda cell: [each.timing for each in cell.with_flash[:1]])
-    if any(cell.zero_wait for cell in model.results):
+    if any(cell.zero_wait or cell.mean_instructions for cell in model.results):
         probes = f"{model.probe_rows:,} probes made from the thresholds"
         if model.data_rows:
             data = f"{model.data_rows:,} rows of the data that the layouts were tuned to"
@@ -123,6 +149,10 @@ def _which(model: ModelReport, cells: list[Cell]) -> str:
     return f" ({' on '.join(parts)})" if parts else ""
 
 
+def _counted(instructions: float | None) -> str:
+    return "-" if instructions is None else f"{instructions:,.0f} instructions"
+
+
 def _latency_texts(latency: Latency | None) -> tuple[str, str]:
     if latency is None:
         return "-", "-"
@@ -130,6 +160,12 @@ def _latency_texts(latency: Latency | None) -> tuple[str, str]:
     if latency.mean_us is None or latency.worst_us is None:
         return cycles, "-"
     return cycles, f"{microseconds(latency.mean_us)} / {microseconds(latency.worst_us)}"
+
+
+def _remark(label: str, text: str) -> str:
+    """A score goes on with a table, which is printable already."""
+    first, *table = text.split("\n") if label.startswith("Score") else [text]
+    return "\n".join([_wrapped(f"{label}: {first}"), *table])
 
 
 def _wrapped(text: str) -> str:
