@@ -16,6 +16,9 @@ LAYOUTS = ("packed", "code", "paper")
 
 def plan(layout: str, request: Request) -> Plan:
     """Every choice and size, with no text."""
+    if request.window:
+        behind_window: Plan = _module("window").generate(layout, request)
+        return behind_window
     if request.forest.output_labels:
         return outputs.generate(partial(generate, layout), request)
     module = _module(layout)

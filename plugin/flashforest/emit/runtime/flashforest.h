@@ -71,7 +71,10 @@
 #endif
 
 /* For the bound on cycles that `report` proves. Each is a label, and makes no code. */
-#if FLASHFOREST_ASSEMBLY && defined(__ELF__)
+#if FLASHFOREST_ASSEMBLY && defined(__ELF__) && defined(__riscv)
+#define FLASHFOREST_NOTE(what, n) \
+    __asm__ volatile("flashforest_" what "_%0_%1_%=:" : : "n"((long)(n)), "n"(__LINE__))
+#elif FLASHFOREST_ASSEMBLY && defined(__ELF__)
 #define FLASHFOREST_NOTE(what, n) \
     __asm__ volatile("flashforest_" what "_%c0_%c1_%=:" : : "n"((long)(n)), "n"(__LINE__))
 #else
