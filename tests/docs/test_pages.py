@@ -6,7 +6,8 @@ from pathlib import Path
 
 from flashforest import limits, load
 from flashforest.forest import file as forest_file
-from flashforest.readers import FORMATS, lightgbm, xgboost
+from flashforest.readers import lightgbm, xgboost
+from flashforest.readers.formats import FORMATS
 
 DOCS = Path(__file__).parents[2] / "docs"
 

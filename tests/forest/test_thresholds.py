@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 
 from flashforest.forest import WHOLE_HIGHEST, WHOLE_LOWEST
-from flashforest.forest.thresholds import Precision, below, find_cuts, stands_for
+from flashforest.forest.thresholds import (
+    Precision,
+    below,
+    find_cuts,
+    stands_for,
+    untransformed,
+    widened,
+)
 from support.scikit import spelt
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -67,13 +74,26 @@ def test_scaled_input(limits, precision, scale):
     def goes_left(values):
         return scale(spelt(values)).astype(precision.value) <= limits
 
-    cuts = find_cuts(np.zeros(len(limits)), limits, precision, lambda _, values: scale(values))
-    assert_greatest(cuts, goes_left, goes_left)
+    feature, seen = (
+        np.zeros(len(limits)),
+        widened(limits) if precision is Precision.FLOAT32 else limits,
+    )
+    raw = untransformed(feature, seen, lambda _, values: scale(values))
+    assert (np.isnan(raw) | (scale(raw).astype(precision.value) <= limits)).all()
+    higher = np.nextafter(np.nan_to_num(raw, nan=-np.inf, posinf=np.inf), np.inf)
+    assert ((raw == np.inf) | (scale(higher).astype(precision.value) > limits)).all()
+
+    def floats_go_left(values):
+        return goes_left(np.where(np.isin(values, raw), values, spelt(values)))
+
+    assert_greatest(find_cuts(feature, raw, Precision.FLOAT64), floats_go_left, goes_left)
 
 
 def test_what_a_row_stands_for():
-    rows = np.array([[1.6, 1.6, np.nan, -np.inf]], np.float32)
-    itself = float(rows[0, 1])
-    expected = [[1.6, itself, np.nan, -np.inf]]
-    np.testing.assert_array_equal(stands_for(rows, {0: [1.6], 1: [itself]}), expected)
-    assert stands_for(np.array([[2**24 + 1]], np.int32)).item() == 2**24 + 1
+    values = np.array([1.6, 5.1, np.nan, -np.inf], np.float32)
+    first, second = values[:2].tolist()
+    np.testing.assert_array_equal(stands_for(values, np.array([1.6])), [1.6, 5.1, np.nan, -np.inf])
+    assert stands_for(values, np.array([first, 0.123456789]))[:2].tolist() == [first, 5.1]
+    readings = np.array([4.9, 5.3, 5.8], np.float32).astype(np.float64)
+    middles = np.nextafter((readings[1:] + readings[:-1]) / 2, np.inf)
+    assert stands_for(values, middles)[:2].tolist() == [first, second]

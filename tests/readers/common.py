@@ -7,6 +7,7 @@ from flashforest.exactness.judge import Answers, judge
 from flashforest.exactness.probes import probe_rows
 from flashforest.forest import Task
 from flashforest.forest.input_type import InputType
+from flashforest.forest.reading import Reading
 from flashforest.verifying.oracles import ForestOracle, open_oracle
 
 _random = np.random.default_rng(0)
@@ -60,9 +61,9 @@ def assert_exact(forest, oracle, typical=X, inputs=(InputType.FLOAT32, InputType
         assert_matches(forest, oracle, rows_for(forest, typical, input_type))
 
 
-def library_of(path):
+def library_of(path, **keys):
     """The forest in a file, and the library's oracle for it."""
-    forest = load(path)
-    oracle = open_oracle(path, forest)
+    forest = load(path, **keys)
+    oracle = open_oracle(path, forest, Reading(**keys))
     assert not isinstance(oracle, ForestOracle), oracle.description
     return forest, oracle

@@ -8,7 +8,8 @@ import pytest
 from flashforest import FlashforestError, limits
 from flashforest.forest import Task
 from flashforest.forest.thresholds import Precision, below
-from flashforest.readers.assemble import Tree, assemble
+from flashforest.readers.assemble import assemble
+from flashforest.readers.ensemble import Ensemble, Tree
 from flashforest.readers.intervals import Intervals
 
 STUMP = Tree(0, 0.5, left=[1, -1, -1], right=[2, -1, -1], value=[0, 1, 2])
@@ -16,7 +17,7 @@ STUMP = Tree(0, 0.5, left=[1, -1, -1], right=[2, -1, -1], value=[0, 1, 2])
 
 def regression(*trees, **fields):
     fields = {"task": Task.REGRESSION, "features": 1, **fields}
-    return assemble(trees, precision=Precision.FLOAT32, **fields)
+    return assemble(Ensemble(trees, precision=Precision.FLOAT32, **fields))
 
 
 def chain(depth):

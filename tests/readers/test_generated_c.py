@@ -32,7 +32,6 @@ from readers.common import (
     library_of,
     rows_for,
 )
-from support.bad_models import refusal
 from support.cli import succeed
 from support.host import build_on_host
 
@@ -131,19 +130,17 @@ def test_279_classes_and_300_features_do_not_overflow(tmp_path):
 def test_reading_imports_no_heavy_package_and_leaves_each_importable(files):
     script = (
         "import sys, flashforest; [*map(flashforest.load, sys.argv[1:])]; print(*sys.modules);"
-        "import onnx, rdata; onnx.helper.make_node, rdata.read_rds"
+        "import onnx; onnx.checker.check_model(onnx.load(sys.argv[-1]))"
     )
-    command = [sys.executable, "-c", script, *files.values()]
+    command = [sys.executable, "-c", script, *files.values(), files["votes.onnx"]]
     modules = subprocess.check_output(command, text=True).split()
-    assert not {"sklearn", "xgboost", "lightgbm", "pandas", "ml_dtypes"} & set(modules)
+    assert not {"sklearn", "xgboost", "lightgbm", "pandas", "ml_dtypes", "onnx"} & set(modules)
 
 
-@pytest.mark.parametrize(
-    ("name", "package", "extra"), [("votes.onnx", "onnx", "onnx"), ("cutoff.rds", "rdata", "r")]
-)
-def test_a_missing_parser_names_its_extra(name, package, extra, files, monkeypatch):
-    monkeypatch.setitem(sys.modules, package, None)
-    assert f"[{extra}]" in refusal(files[name])
+def test_a_missing_parser_names_its_extra(files):
+    script = "import sys, flashforest; sys.modules['onnx'] = None; flashforest.load(sys.argv[1])"
+    command = [sys.executable, "-c", script, files["votes.onnx"]]
+    assert "[onnx]" in subprocess.run(command, capture_output=True, text=True).stderr
 
 
 def scikit_learn_files(folder):

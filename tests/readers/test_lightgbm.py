@@ -11,7 +11,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import RobustScaler
 
 from flashforest import load
-from flashforest.forest.thresholds import stands_for
 from readers.common import (
     BINARY,
     CATEGORY,
@@ -24,6 +23,7 @@ from readers.common import (
     library_of,
 )
 from support.bad_models import assert_survives_damage, refusal
+from support.scikit import spelt
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 
@@ -67,8 +67,8 @@ class Fitted:
     """An estimator that is given the float64 rows for which the device's rows stand."""
 
     def __init__(self, model):
-        self.predict = lambda rows: model.predict(stands_for(rows))
-        self.predict_proba = lambda rows: model.predict_proba(stands_for(rows))
+        self.predict = lambda rows: model.predict(spelt(rows))
+        self.predict_proba = lambda rows: model.predict_proba(spelt(rows))
 
     def accepts(self, rows):
         return ~np.isinf(rows).any(axis=1)
@@ -90,7 +90,7 @@ def test_a_booster_and_its_file_predict_as_lightgbm(name, tmp_path):
     booster = train(target, rows, **settings)
     forest, oracle = library_of(saved(booster, tmp_path))
     assert_exact(forest, oracle, rows)
-    typed = rows if rows.dtype == np.float64 else stands_for(rows)
+    typed = rows if rows.dtype == np.float64 else spelt(rows)
     if not forest.labels and rows.dtype == np.float64:
         assert np.allclose(load(booster).predict(rows), booster.predict(typed), 1e-9, 0)
 
@@ -142,7 +142,7 @@ def test_a_data_frame_gives_names_to_features_and_categories(tmp_path):
         }
     )
     model = LGBMRegressor(n_estimators=5, **QUIET).fit(frame, VALUE + 3 * BINARY)
-    forest = load(saved(model.booster_, tmp_path))
+    forest = load(saved(model.booster_, tmp_path), categories="codes")
     assert forest.feature_names == ("reading_é=1", "mode", "gear")
     assert {("mode", "é", 2), ("gear", "10", 0)} <= set(forest.categories)
     for rows in (frame, np.column_stack([X[:, 0], THREE, BINARY])):
@@ -154,8 +154,10 @@ def test_an_ordered_category_column_is_found_among_the_features():
     mode = pd.Categorical.from_codes(BINARY, ["on", "off"])
     frame = pd.DataFrame({"a": X[:, 0], "gear": gear, "b": X[:, 1], "mode": mode})
     model = LGBMRegressor(n_estimators=5, **QUIET).fit(frame, VALUE)
-    assert {("gear", "30", 2), ("mode", "off", 1)} <= set(load(model).categories)
-    assert np.allclose(load(model).predict(frame), model.predict(frame))
+    assert {("gear", "30", 2), ("mode", "off", 1)} <= set(
+        load(model, categories="codes").categories
+    )
+    assert np.allclose(load(model, categories="values").predict(frame), model.predict(frame))
     # The values of a flag could be codes of those categories too.
     model.fit(pd.DataFrame({"flag": X[:, 3], "gear": gear}), VALUE)
     assert "which feature is the pandas category column of [10, 20, 30]" in refusal(model)

@@ -19,6 +19,7 @@ from support.bad_models import assert_survives_damage, refusal
 
 RANDOM_FORESTS = ["formula", "cutoff", "regression", "corr.bias", "matrix", "combined"]
 RANGERS = ["ranger votes", "ranger partition", "ranger order"]
+KEYS = {"ranger order": {"levels": "sorted"}}
 HEADER = b"X\n" + struct.pack(">3i", 2, 0x40202, 0x20300)
 
 
@@ -29,14 +30,14 @@ def rows(r_models):
 
 @pytest.mark.parametrize("name", [*RANDOM_FORESTS, "in a function", *RANGERS, "ranger whole"])
 def test_codes_give_what_r_gives_for_the_data_frame(name, r_models, rows):
-    forest = load(r_models / f"{name}.rds")
+    forest = load(r_models / f"{name}.rds", **KEYS.get(name, {}))
     got = forest.predict_proba(rows) if forest.labels else forest.predict(rows)
     assert np.allclose(got.ravel(), np.fromfile(r_models / f"{name}.bin"), rtol=1e-9, atol=0)
 
 
 @pytest.mark.parametrize("name", [*RANDOM_FORESTS, *RANGERS, "ranger whole shares"])
 def test_a_model_predicts_as_r_beside_thresholds(name, r_models, rows):
-    forest, oracle = library_of(r_models / f"{name}.rds")
+    forest, oracle = library_of(r_models / f"{name}.rds", **KEYS.get(name, {}))
     assert_matches(forest, oracle, rows_for(forest, rows))
 
 
@@ -49,7 +50,7 @@ def test_names_labels_and_levels_are_kept(r_models):
     assert forest.feature_names == ("a", "b", "colour", "site", "size")
     assert forest.labels == ("walk", "id le", 'say "é"')
     assert {("colour", "gréy", 3), ("site", "40", 40)} <= set(forest.categories)
-    ranked = load(r_models / "ranger order.rds")
+    ranked = load(r_models / "ranger order.rds", levels="sorted")
     assert ranked.categories == forest.categories
     assert load(r_models / "matrix.rds").naming == "position"
     for name in ("cutoff", "ranger whole"):

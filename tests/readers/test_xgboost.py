@@ -12,7 +12,6 @@ from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier
 
 from flashforest import load
 from flashforest.forest import Task
-from flashforest.forest.thresholds import stands_for
 from readers.common import (
     BINARY,
     POSITIVE,
@@ -24,6 +23,7 @@ from readers.common import (
     library_of,
 )
 from support.bad_models import assert_survives_damage, refusal
+from support.scikit import spelt
 
 SMALL = {"n_estimators": 6, "max_depth": 4, "n_jobs": 1}
 CATEGORICAL = {"feature_types": [*"qqqqc"], "enable_categorical": True}
@@ -142,7 +142,7 @@ def test_scalers_before_it_are_folded_in():
 
         def predict(self, rows):
             with np.errstate(over="ignore"):
-                return pipeline.predict(stands_for(rows))
+                return pipeline.predict(spelt(rows))
 
     assert_exact(load(pipeline), Library())
 
@@ -157,7 +157,7 @@ def test_a_data_frame_gives_names_to_features_and_categories(suffix, tmp_path):
         }
     )
     model = XGBRegressor(**SMALL, enable_categorical=True).fit(frame, VALUE + 3 * BINARY)
-    forest = load(saved(model, tmp_path, suffix))
+    forest = load(saved(model, tmp_path, suffix), categories="codes")
     assert forest.feature_names == tuple(frame.columns)
     assert {("mode", "idle", 1), ("gear", "10", 0)} <= set(forest.categories)
     codes = np.column_stack([X[:, 0], THREE, BINARY])
@@ -171,7 +171,7 @@ def test_categories_keep_their_sign_and_accents_as_xgboost_3_4_saves_them(tmp_pa
     columns = [{"type": 12, "values": [1, -15536]}, {"type": 11, "values": [-200]}, text]
     document["learner"]["gradient_booster"]["model"]["cats"] = {"enc": columns}
     (tmp_path / "model.json").write_text(json.dumps(document))
-    levels = [level for _, level, _ in load(tmp_path / "model.json").categories]
+    levels = [level for _, level, _ in load(tmp_path / "model.json", categories="codes").categories]
     assert levels == ["1", "50000", "-200", "é", "b"]
 
 
@@ -192,7 +192,6 @@ class Doubled(XGBRegressor):
             lambda: train(VALUE, objective="reg:quantileerror", quantile_alpha=[0.1, 0.9]),
             "quantile_alpha",
         ),
-        (lambda: XGBClassifier(**SMALL).fit(X, np.column_stack([BINARY, X[:, 3]])), "multi-label"),
         (lambda: XGBClassifier(**SMALL, objective="binary:logitraw").fit(X, BINARY), "logitraw"),
         (
             lambda: XGBRegressor(**SMALL, objective=lambda y, p: (p - y, y * 0 + 1)).fit(X, VALUE),

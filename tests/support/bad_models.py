@@ -8,10 +8,10 @@ import pytest
 from flashforest import FlashforestError, load
 
 
-def refusal(source):
+def refusal(source, **keys):
     """The one-line message with which `load` refuses."""
     with pytest.raises(FlashforestError) as caught:
-        load(source)
+        load(source, **keys)
     assert "\n" not in str(caught.value)
     return str(caught.value)
 

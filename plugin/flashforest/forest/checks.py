@@ -102,11 +102,14 @@ def _check_scores(forest: Forest) -> None:
     _require(np.isfinite(forest.base).all(), "the starting score is not a finite number")
     _require(0 < forest.divisor < math.inf, "the divisor of its scores is not a positive number")
     _require(math.isfinite(forest.cutoff), "its cutoff is not a finite number")
-    if forest.votes:
-        averaged = forest.divisor == len(forest.roots) and not forest.base.any()
+    if forest.task is Task.CLASSIFICATION and forest.link is Link.IDENTITY:
         shares = (forest.leaves >= 0).all() and (forest.leaves <= 1 + _VOTE_SUM_SLACK).all()
+        if forest.votes:
+            totals = forest.leaves.sum(axis=1)
+        else:
+            totals = forest.scores(np.zeros((1, len(forest.feature_names)))).sum(axis=1)
         _require(
-            averaged and shares and (abs(forest.leaves.sum(axis=1) - 1) < _VOTE_SUM_SLACK).all(),
+            shares and not forest.base.any() and (abs(totals - 1) < _VOTE_SUM_SLACK).all(),
             "a leaf's class shares are negative or do not add up to 1",
         )
 

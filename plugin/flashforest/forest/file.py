@@ -19,6 +19,7 @@ from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest, Link, Task
 from flashforest.forest.checks import check_count, check_forest
+from flashforest.forest.reading import Reading
 from flashforest.forest.window import Window
 from flashforest.support.files import atomic_write
 
@@ -77,7 +78,7 @@ def write_forest(
         file.write(digest.digest())
 
 
-def read(path: Path) -> Forest:
+def read(path: Path, reading: Reading) -> Forest:
     """The checked forest in a `.forest` file."""
     content = memoryview(path.read_bytes())
     if not MAGIC.startswith(content[: len(MAGIC)]):
@@ -157,7 +158,9 @@ def _pieces(forest: Forest, arrays: Mapping[str, Streamed]) -> Iterator[bytes]:
         "output_labels": forest.output_labels,
         "window": forest.window.as_values() if forest.window else {},
     }
-    version = 2 if any(header[key] for key in _ADDED) else 1
+    shares = forest.task is Task.CLASSIFICATION and forest.link is Link.IDENTITY
+    unequal_votes = shares and forest.divisor != header["trees"]
+    version = 2 if unequal_votes or any(header[key] for key in _ADDED) else 1
     written = {key: value for key, value in header.items() if version > 1 or key not in _ADDED}
     text = json.dumps(written, sort_keys=True, separators=(",", ":"), allow_nan=False).encode()
     text += b" " * (-len(text) % _ALIGNMENT)

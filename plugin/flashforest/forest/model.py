@@ -57,6 +57,7 @@ class Forest:
     takes the first highest of `scores * class_weights`. Where it has two labels and one score, as
     an anomaly detector does, it takes the second label when `score > cutoff`. A classifier with
     the identity link votes: each leaf sums to 1, `base` is 0 and `divisor` is the number of trees.
+    Where trees have unequal votes, their leaves are scaled by those and `divisor` is 1.
     """
 
     task: Task
@@ -102,8 +103,9 @@ class Forest:
 
     @property
     def votes(self) -> bool:
-        """Whether the leaves are class shares that the trees average."""
-        return self.task is Task.CLASSIFICATION and self.link is Link.IDENTITY
+        """Whether the leaves are class shares that the trees average, all with the same weight."""
+        shares = self.task is Task.CLASSIFICATION and self.link is Link.IDENTITY
+        return shares and self.divisor == len(self.roots)
 
     @property
     def class_values(self) -> tuple[int, ...]:
@@ -143,7 +145,7 @@ class Forest:
 
     def leaves_reached(self, X: ArrayLike) -> NDArray[np.int32]:
         """The row of `leaves` that each input row reaches in each tree."""
-        inputs = self._inputs(X)
+        inputs = self.inputs(X)
         threshold: NDArray[Any] = self.whole_threshold
         if inputs.dtype.kind == "f":
             threshold = (self.in_float64() if self._takes_float64(inputs) else self).threshold
@@ -183,7 +185,7 @@ class Forest:
             return np.column_stack([each.predict(X) for each in self.output_forests()])
         scores = self.scores(X)
         if self.task is Task.REGRESSION:
-            values = self._linked(scores)
+            values = self.linked(scores)
             return values[:, 0] if self.score_count == 1 else values
         if self.score_count < len(self.labels):
             chosen = (scores[:, 0] > self.cutoff).astype(np.intp)
@@ -198,13 +200,13 @@ class Forest:
         self._expect(Task.CLASSIFICATION, "predict_proba")
         if self.output_labels:
             return [each.predict_proba(X) for each in self.output_forests()]
-        shares = self._linked(self.scores(X))
+        shares = self.linked(self.scores(X))
         return np.hstack([1 - shares, shares]) if self.score_count < len(self.labels) else shares
 
     def score_samples(self, X: ArrayLike) -> NDArray[np.float64]:
         """An anomaly detector's score for each row: the lower, the more unusual."""
         self._expect(Task.ANOMALY, "score_samples")
-        return self._linked(self.scores(X))[:, 0]
+        return self.linked(self.scores(X))[:, 0]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.forest` file, whole or not at all."""
@@ -216,7 +218,8 @@ class Forest:
         if self.task is not task:
             raise FlashforestError(f"{method} is for {task.value}; this is {self.task.value}")
 
-    def _linked(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    def linked(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Probabilities or values for these scores."""
         with silent_floats():
             if self.link is Link.LOGISTIC:
                 scores = 1 / (1 + np.exp(-scores))
@@ -229,7 +232,7 @@ class Forest:
                 scores = -np.exp(-scores)
         return scores
 
-    def _inputs(self, X: Any) -> NDArray[Any]:
+    def inputs(self, X: Any) -> NDArray[Any]:
         """`X` as the device would get it: float32, or integers that fit int32."""
         columns = [str(column) for column in getattr(X, "columns", ())]
         if columns and self.naming != "position" and set(self.feature_names) <= set(columns):

@@ -1,11 +1,17 @@
-"""`Reading`: what a user states because a model file leaves it out. It imports nothing heavy."""
+"""`Reading`: what a user states because a model file leaves it out."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from flashforest.errors import FlashforestError
+
+#: A key of a saved dict, or a place in a saved tuple or list.
+Entry = str | int
+
+_CHOICES = {"fitted_on": ("float32", "float64"), "categories": ("values", "codes")}
 
 
 @dataclass(frozen=True)
@@ -14,6 +20,27 @@ class Reading:
 
     #: What to call the classes, in the model's order.
     labels: Sequence[int | float | str] | None = None
+    #: The type of the rows that the model, or its scalers, were fitted on.
+    fitted_on: str | None = None
+    #: What the firmware passes for categories that are numbers.
+    categories: str | None = None
+    #: For R, each factor's levels in the order of its codes, or "sorted" for all.
+    levels: Mapping[str, Sequence[Any]] | str | None = None
+    #: XGBoost's `missing`.
+    missing: float | None = None
+    #: Whether it was fitted on a sparse matrix.
+    sparse: bool | None = None
+    #: R's `cutoff`, by class or in the order of the classes.
+    cutoff: Mapping[Any, float] | Sequence[float] | None = None
+    #: The model, the steps before it and the encoder of its labels, where they were saved together.
+    model: Entry | None = None
+    scaler: Entry | Sequence[Entry] | None = None
+    label_encoder: Entry | Sequence[Entry] | None = None
+
+    def __post_init__(self) -> None:
+        for key, choices in _CHOICES.items():
+            if getattr(self, key) not in (None, *choices):
+                raise ReadingError(f"`{key}` must be {' or '.join(choices)}", key)
 
 
 class ReadingError(FlashforestError):

@@ -5,15 +5,13 @@ Enter at `with_scale`, `fractional_features` and `is_finer_than_float32`.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from flashforest.forest import Forest, silent_floats
-from flashforest.forest.thresholds import count_cuts, decimal_places
+from flashforest.forest.thresholds import count_cuts, grid_step, nodes_by_feature
 
 # Rounding to float32 moves a row across one of 255 thresholds about 64 times in this many, where
 # the feature's range holds this many float32 values: so, once in a thousand rows.
@@ -41,9 +39,10 @@ def fractional_features(forest: Forest) -> list[str]:
         distinct = np.unique(forest.threshold[nodes]).astype(np.float64)
         distinct = distinct[abs(distinct) < 2**31]
         if len(distinct) and _off_halves(distinct).mean() >= 0.5:
-            # Extra trees draw thresholds at random even for whole numbers, and so never twice.
+            # Extra trees draw thresholds at random even for whole numbers: off any grid, once each.
             repeats = len(distinct) < 0.75 * np.isfinite(forest.threshold[nodes]).sum()
-            if forest.thresholds_from_data or repeats or _parts_fractions(forest, feature):
+            not_random = repeats or grid_step(2 * distinct, abs(distinct).max() * 2.0**-20)
+            if forest.thresholds_from_data or not_random or _parts_fractions(forest, feature):
                 suspects.append(forest.feature_names[feature])
     return suspects
 
@@ -65,18 +64,11 @@ def is_finer_than_float32(thresholds: NDArray[np.float64], extent: float = 0.0) 
     lesser_spacing = float(np.spacing(np.float32(abs(distinct).min())))
     if (abs(doubled - lesser_spacing * np.round(doubled / lesser_spacing)) <= slack).all():
         return False
-    places = decimal_places(doubled, slack)
-    if places is None:
+    step = grid_step(doubled, slack)
+    if step is None:
         return bool(floats < _ENOUGH_FLOATS)
-    steps = np.round(doubled * 10**places).astype(np.int64)
-    return bool(max(1, np.gcd.reduce(steps) / 2) < spacing * 10**places)
-
-
-def nodes_by_feature(feature: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.intp]]]:
-    """Each feature that is tested, with the nodes that test it."""
-    order = np.argsort(feature, kind="stable")
-    tested, starts = np.unique(feature[order], return_index=True)
-    return zip(tested.tolist(), np.split(order, starts[1:]), strict=False)
+    steps = np.round(doubled / step).astype(np.int64)
+    return bool(step * max(1, np.gcd.reduce(steps) / 2) < spacing)
 
 
 def _off_halves(thresholds: NDArray[np.float64]) -> NDArray[np.bool_]:

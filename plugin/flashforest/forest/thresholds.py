@@ -1,12 +1,14 @@
 """From a library's comparison to the greatest float32, float64 and int32 inputs that go left.
 
 Every library's test is first written as `x <= threshold` with a float64 threshold: `below` does
-that for a strict `<`. `find_cuts` then applies the library's `Precision` and any scalers.
+that for a strict `<`. `untransformed` takes it back through scalers, and `find_cuts` applies the
+library's `Precision`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -19,7 +21,8 @@ from flashforest.forest import WHOLE_HIGHEST, WHOLE_LOWEST
 Transform = Callable[[NDArray[Any], NDArray[np.float64]], NDArray[np.float64]]
 
 _INFINITY = np.float32(np.inf)
-_MOST_PLACES = 12
+# The steps that data is recorded in: decimal places, and the binary fractions of a converter.
+_STEPS = sorted({*(10.0**-n for n in range(12)), *(2.0**-n for n in range(25))}, reverse=True)
 
 
 class Precision(Enum):
@@ -65,58 +68,60 @@ def shortest_decimal(values: ArrayLike) -> NDArray[np.float64]:
     return np.array(spelt, np.float64)[place].reshape(floats.shape)
 
 
-def decimal_places(values: NDArray[np.float64], slack: float) -> int | None:
-    """The fewest decimal places that spell all `values` to within `slack`, if not by chance."""
-    for places in range(_MOST_PLACES):
-        if slack * 10**places > 0.1:
-            break
-        if (abs(values - np.round(values, places)) <= slack).all():
-            return places
+def grid_step(values: NDArray[np.float64], slack: float, share: float = 1.0) -> float | None:
+    """The coarsest usual step of which a `share` of `values` are multiples, if not by chance."""
+    for step in _STEPS:
+        hits = np.count_nonzero(abs(values - step * np.round(values / step)) <= slack)
+        if hits >= share * len(values) and 0 < 4 * slack < step:
+            ways = (
+                len(values) * (1 - share) * (1 - math.log(1 - share)) if hits < len(values) else 0
+            )
+            if ways + hits * math.log(2 * slack / step) < math.log(1e-3):
+                return step
     return None
 
 
-def stands_for(
-    rows: ArrayLike, thresholds: Mapping[int, ArrayLike] | Sequence[ArrayLike] = ()
-) -> NDArray[np.float64]:
-    """The float64 rows to give a library that works in float64, for the device's `rows`.
+def are_float32_midpoints(limits: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Which end in a long run of zero bits. LightGBM adds one to the last bit."""
+    return np.asarray(np.ascontiguousarray(limits).view(np.int64) & 0x3FE == 0)
 
-    An integer or a float64 is itself. A float32 is its shortest decimal, or itself when it is one
-    of `thresholds[column]`, which are the library's own. Behind a scaler, pass no thresholds.
+
+def nodes_by_feature(feature: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.intp]]]:
+    """Each feature that is tested, with the nodes that test it."""
+    order = np.argsort(feature, kind="stable")
+    tested, starts = np.unique(feature[order], return_index=True)
+    return zip(tested.tolist(), np.split(order, starts[1:]), strict=False)
+
+
+def stands_for(values: NDArray[np.float32], limits: NDArray[np.float64]) -> NDArray[np.float64]:
+    """What a feature's float32 values mean to a library that compares float64s with `limits`.
+
+    Each is its shortest decimal, as typed in a CSV. It is itself where it is one of the limits, or
+    where they show that the model was fitted on rounded readings held as float32.
     """
-    inputs = np.asarray(rows)
-    if inputs.dtype != np.float32:
-        return inputs.astype(np.float64)
-    with np.errstate(invalid="ignore"):  # a signalling NaN
-        exact = inputs.astype(np.float64)
-    meant = shortest_decimal(inputs)
-    columns = thresholds.items() if isinstance(thresholds, Mapping) else enumerate(thresholds)
-    for column, values in columns:
-        on_threshold = np.isin(exact[:, column], np.asarray(values, np.float64))
-        meant[on_threshold, column] = exact[on_threshold, column]
-    return meant
+    with np.errstate(all="ignore"):
+        exact = values.astype(np.float64)
+        usual = np.unique(limits[(abs(limits) > 1e-30) & (abs(limits) < 1e30)])
+        fitted_so = len(usual) and are_float32_midpoints(usual).all()
+        if fitted_so and grid_step(2 * usual, float(abs(usual).max()) * 2.0**-22):
+            return exact
+        return np.where(np.isin(exact, limits), exact, shortest_decimal(values))
 
 
-def find_cuts(
-    feature: ArrayLike,
-    threshold: ArrayLike,
-    precision: Precision,
-    transform: Transform | None = None,
-) -> Cuts:
-    """The cuts of all of a model's tests `precision(transform(x[feature])) <= threshold`.
+def find_cuts(feature: ArrayLike, threshold: ArrayLike, precision: Precision) -> Cuts:
+    """The cuts of all of a model's tests `precision(x[feature]) <= threshold`.
 
     Pass the whole model at once: what an input stands for depends on all its feature's thresholds.
     """
-    features = np.asarray(feature, np.int64)
     limits = np.asarray(threshold, np.float64)
     with np.errstate(all="ignore"):
-        if transform is not None:
-            limits = _untransformed(features, limits, precision, transform)
-            cut = _settle(_rounded_down(limits), lambda values: shortest_decimal(values) <= limits)
-        elif precision is Precision.FLOAT32:
-            cut, limits = _rounded_down(limits), widened(limits)
-        else:
-            cut = _float64_cut(features, limits)
+        cut = _rounded_down(limits)
+        if precision is Precision.FLOAT32:
+            limits = widened(limits)
         casts = np.array_equal(limits, widened(cut), equal_nan=True)
+        if not casts:
+            for _, nodes in nodes_by_feature(np.asarray(feature)):
+                cut[nodes] = _settled(cut[nodes], limits[nodes])
         # Both zeros go the same way, and +0.0 is the greater.
         return Cuts(cut + np.float32(0), _whole_floor(limits), None if casts else limits + 0.0)
 
@@ -136,34 +141,17 @@ def _whole_floor(limits: NDArray[np.float64]) -> NDArray[np.int64]:
     return np.floor(np.fmin(np.fmax(limits, WHOLE_LOWEST), WHOLE_HIGHEST)).astype(np.int64)
 
 
-def _float64_cut(features: NDArray[np.int64], limits: NDArray[np.float64]) -> NDArray[np.float32]:
-    def keys(values: NDArray[np.float32]) -> NDArray[np.int64]:
-        return np.asarray(features << 32 | (values + np.float32(0)).view(np.uint32))
-
-    floor = _rounded_down(limits)
-    own_thresholds = keys(floor)[floor == limits]
-
-    def goes_left(values: NDArray[np.float32]) -> NDArray[np.bool_]:
-        itself = np.isin(keys(values), own_thresholds)
-        return np.where(itself, values, shortest_decimal(values)) <= limits
-
-    return _settle(floor, goes_left)
-
-
-def _untransformed(
-    features: NDArray[np.int64],
-    limits: NDArray[np.float64],
-    precision: Precision,
-    transform: Transform,
+def untransformed(
+    features: NDArray[Any], limits: NDArray[np.float64], transform: Transform
 ) -> NDArray[np.float64]:
-    """The greatest raw float64 that goes left, or NaN where none does."""
+    """The greatest float64 for which `transform(feature, x) <= limit`, or NaN if there is none."""
     # Trees repeat their tests, and the search takes 64 passes.
-    pairs = np.column_stack([features, limits.view(np.int64)]).view("V16").ravel()
+    pairs = np.column_stack([features.astype(np.int64), limits.view(np.int64)]).view("V16").ravel()
     _, first, place = np.unique(pairs, return_index=True, return_inverse=True)
     features, limits = features[first], limits[first]
 
     def goes_left(values: NDArray[np.float64]) -> NDArray[np.bool_]:
-        return transform(features, values).astype(precision.value).astype(np.float64) <= limits
+        return transform(features, values) <= limits
 
     # A float64's bits rise with its size, so the search is on the side of zero that holds the cut.
     negative = ~goes_left(np.zeros(len(limits)))
@@ -187,9 +175,8 @@ def _bisect(
     return found
 
 
-def _settle(
-    cut: NDArray[np.float32], goes_left: Callable[[NDArray[np.float32]], NDArray[np.bool_]]
-) -> NDArray[np.float32]:
-    """Correct a cut found for exact values: a decimal spelling moves it one step at most."""
+def _settled(cut: NDArray[np.float32], limits: NDArray[np.float64]) -> NDArray[np.float32]:
+    """Correct one feature's cuts for exact values: a decimal spelling moves one a step at most."""
     lower, higher = np.nextafter(cut, -_INFINITY), np.nextafter(cut, _INFINITY)
-    return np.where(goes_left(higher), higher, np.where(goes_left(cut), cut, lower))
+    higher_goes, cut_goes = stands_for(np.stack([higher, cut]), limits) <= limits
+    return np.where(higher_goes, higher, np.where(cut_goes, cut, lower))

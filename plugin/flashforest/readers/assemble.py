@@ -2,45 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest import WHOLE_HIGHEST, Forest, Link, Task
+from flashforest.forest import WHOLE_HIGHEST, Forest
 from flashforest.forest.checks import check_count, check_forest
-from flashforest.forest.resolution import is_finer_than_float32, nodes_by_feature
-from flashforest.forest.thresholds import Precision, Transform, find_cuts
-from flashforest.readers.intervals import Intervals
-
-
-@dataclass(frozen=True)
-class Tree:
-    """One entry for each node, leaves included, in any order. Unreachable nodes are ignored."""
-
-    feature: ArrayLike
-    #: `x <= threshold` goes left; NaN means that no number does. `below` converts a strict `<`.
-    threshold: ArrayLike
-    #: Negative at a leaf.
-    left: ArrayLike
-    right: ArrayLike
-    #: A row of scores for each node, or one number for each node, which adds to `score` alone.
-    value: ArrayLike
-    nan_left: ArrayLike = False
-    #: The training rows, or their weight, at each node.
-    count: ArrayLike = 1.0
-    score: int = 0
-    root: int = 0
-    #: By node, the splits that these replace `threshold` for. NaN still follows `nan_left`.
-    intervals: Mapping[int, Intervals] = field(default_factory=dict)
-
-
-#: The whole of a voting classifier that has only ever seen one class.
-CERTAIN = Tree(feature=0, threshold=0.0, left=[-1], right=-1, value=[1.0])
+from flashforest.forest.resolution import is_finer_than_float32
+from flashforest.forest.thresholds import find_cuts, nodes_by_feature
+from flashforest.readers.ensemble import Ensemble, Tree
 
 
 @dataclass
@@ -64,37 +39,10 @@ class _Nodes:
             raise FlashforestError(f"tree {tree}, node {nodes[0] - self.starts[tree]}: {fault}")
 
 
-def assemble(
-    trees: Sequence[Tree],
-    *,
-    task: Task,
-    precision: Precision,
-    features: int | Iterable[Any],
-    base: ArrayLike | None = None,
-    divisor: float = 1.0,
-    link: Link = Link.IDENTITY,
-    labels: Iterable[Any] = (),
-    class_weights: Iterable[float] = (),
-    cutoff: float = 0.0,
-    naming: str = "model",
-    levels: Mapping[int, Sequence[Any]] | None = None,
-    first_code: int = 0,
-    transform: Transform | None = None,
-    thresholds_from_data: bool = False,
-) -> Forest:
-    """The `Forest` of `trees`, whose other fields are as given.
-
-    `features` is the names, or their number where the model has none. `base` has an entry for
-    each score; without it, the trees' values say how many scores there are. `levels` names
-    the categories of some features, each list in the order of its codes from `first_code`.
-    """
-    if isinstance(features, int | np.integer):
-        check_count(int(features), limits.MAX_FEATURES, "features")
-        features, naming = [f"f{index}" for index in range(features)], "position"
-    names = tuple(str(name) for name in features)
-
+def assemble(ensemble: Ensemble) -> Forest:
+    trees, names, base = ensemble.trees, ensemble.feature_names, ensemble.base
     nodes = _joined(trees)
-    reachable = _parents_first(nodes)
+    reachable = _parents_first(nodes, ensemble.shares_nodes)
     splits, ends = reachable[~nodes.is_leaf[reachable]], reachable[nodes.is_leaf[reachable]]
     unknown = (nodes.feature[splits] < 0) | (nodes.feature[splits] >= len(names))
     nodes.refuse(splits[unknown], f"it tests a feature that is not among the model's {len(names)}")
@@ -105,7 +53,7 @@ def assemble(
     reference[ends] = ~rows
     feature, threshold, nan_left, children, left_share = _tests(trees, nodes, splits, reference)
 
-    cut, whole, double = find_cuts(feature, threshold, precision, transform)
+    cut, whole, double = find_cuts(feature, threshold, ensemble.precision)
     # "No number goes left" has no float32 threshold; "every number does" has.
     never = np.isnan(cut)
     cut[never], whole[never] = np.inf, WHOLE_HIGHEST
@@ -115,7 +63,7 @@ def assemble(
     left_share[never] = 1 - left_share[never]
 
     forest = Forest(
-        task=task,
+        task=ensemble.task,
         feature_names=names,
         roots=reference[nodes.roots].astype(np.int32),
         feature=feature.astype(np.int32),
@@ -127,42 +75,51 @@ def assemble(
         left_share=left_share.astype(np.float32),
         leaves=leaves,
         base=np.zeros(leaves.shape[1]) if offsets is None else offsets,
-        divisor=float(divisor),
-        link=link,
-        labels=tuple(label.item() if isinstance(label, np.generic) else label for label in labels),
-        class_weights=tuple(float(weight) for weight in class_weights),
-        cutoff=float(cutoff),
-        naming=naming,
-        categories=_categories(names, levels or {}, first_code),
+        divisor=float(ensemble.divisor),
+        link=ensemble.link,
+        labels=_plain(ensemble.labels),
+        output_labels=tuple(map(_plain, ensemble.output_labels)),
+        class_weights=tuple(map(float, ensemble.class_weights)),
+        cutoff=float(ensemble.cutoff),
+        naming="position" if isinstance(ensemble.features, int) else ensemble.naming,
+        categories=_categories(ensemble),
+        window=ensemble.window,
         double_threshold=double,
-        fine_features=()
-        if double is None
-        else tuple(
-            at for at, tests in nodes_by_feature(feature) if is_finer_than_float32(double[tests])
-        ),
-        thresholds_from_data=thresholds_from_data,
+        fine_features=() if double is None else _fine_features(ensemble, feature, double),
+        thresholds_from_data=ensemble.thresholds_from_data,
     )
     check_forest(forest)
     return forest
 
 
-def _categories(
-    names: Sequence[str], levels: Mapping[int, Sequence[Any]], first_code: int
-) -> tuple[tuple[str, str, int], ...]:
-    if count := sum(map(len, levels.values())):
+def _plain(labels: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(label.item() if isinstance(label, np.generic) else label for label in labels)
+
+
+def _fine_features(
+    ensemble: Ensemble, feature: NDArray[Any], thresholds: NDArray[np.float64]
+) -> tuple[int, ...]:
+    return tuple(
+        at
+        for at, tests in nodes_by_feature(feature)
+        if is_finer_than_float32(thresholds[tests], ensemble.extents.get(at, 0.0))
+    )
+
+
+def _categories(ensemble: Ensemble) -> tuple[tuple[str, str, int], ...]:
+    if count := sum(map(len, ensemble.levels.values())):
         check_count(count, limits.MAX_CATEGORIES, "categories")
+    names = ensemble.feature_names
     return tuple(
         (names[feature], str(level), code)
-        for feature, listed in sorted(levels.items())
-        for code, level in enumerate(listed, first_code)
+        for feature, listed in sorted(ensemble.levels.items())
+        for code, level in enumerate(listed, ensemble.first_code)
     )
 
 
 def _joined(trees: Sequence[Tree]) -> _Nodes:
-    check_count(len(trees), limits.MAX_TREES, "trees")
     sizes = np.array([np.size(tree.left) for tree in trees])
     starts = np.r_[0, np.cumsum(sizes)]
-    check_count(int(starts[-1]), limits.MAX_NODES, "nodes")
 
     def column(name: str, dtype: type) -> NDArray[Any]:
         joined: NDArray[Any] = np.empty(starts[-1], dtype)
@@ -192,28 +149,31 @@ def _joined(trees: Sequence[Tree]) -> _Nodes:
     )
 
 
-def _parents_first(nodes: _Nodes) -> NDArray[Any]:
-    """The reachable nodes, tree by tree and level by level."""
+def _parents_first(nodes: _Nodes, shares_nodes: bool) -> NDArray[Any]:
+    """The reachable nodes, tree by tree and level by level. A shared node is at its deepest."""
     first, end = nodes.starts[nodes.tree, None], nodes.starts[nodes.tree + 1, None]
     strays = np.asarray(((nodes.children < first) | (nodes.children >= end)).any(axis=1))
-    visit = np.full(len(nodes.tree), -1)
+    depth = np.full(len(nodes.tree), -1)
     levels: list[NDArray[Any]] = []
-    level, visited = nodes.roots, 0
+    level, visits = nodes.roots, 0
     while len(level):
-        if len(levels) > limits.MAX_DEPTH:
-            nodes.refuse(level, f"the tree is deeper than the limit of {limits.MAX_DEPTH:,} levels")
-        numbers = np.arange(visited, visited + len(level))
-        seen_before = visit[level] >= 0
-        visit[level] = numbers
-        twice = level[seen_before | (visit[level] != numbers)]
-        nodes.refuse(twice, "it is reached twice, so the tree has a cycle or is damaged")
+        visits += len(level)
+        if len(levels) > limits.MAX_DEPTH or visits > limits.MAX_NODES:
+            fault = f"the tree is deeper than the limit of {limits.MAX_DEPTH:,} levels"
+            nodes.refuse(level, f"{fault}, or has a cycle" if shares_nodes else fault)
+        if shares_nodes:
+            level = np.unique(level)
+        else:
+            ordered = np.sort(level)
+            twice = np.r_[level[depth[level] >= 0], ordered[1:][ordered[1:] == ordered[:-1]]]
+            nodes.refuse(twice, "it is reached twice, so the tree has a cycle or is damaged")
+        depth[level] = len(levels)
         levels.append(level)
-        visited += len(level)
         parents = level[~nodes.is_leaf[level]]
         nodes.refuse(parents[strays[parents]], "its child is not in the tree")
         level = nodes.children[parents].ravel()
-    order = np.concatenate(levels)
-    return order[np.argsort(nodes.tree[order], kind="stable")]
+    order = np.concatenate([level[depth[level] == at] for at, level in enumerate(levels)])
+    return np.asarray(order[np.argsort(nodes.tree[order], kind="stable")])
 
 
 def _distinct_leaves(

@@ -12,6 +12,7 @@ from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest, Task
 from flashforest.forest.checks import check_count, check_forest
+from flashforest.forest.reading import Reading
 from flashforest.forest.thresholds import Precision, find_cuts
 
 _HEADER = struct.Struct("<IBB2x")
@@ -20,7 +21,7 @@ _LEAF_FLAGS = np.array([1 << 31, 1 << 30], np.uint32)
 _FEATURE_MASK = (1 << 30) - 1
 
 
-def read(path: Path) -> Forest:
+def read(path: Path, reading: Reading) -> Forest:
     """The forest, with features and classes numbered as in the file."""
     node_count, spare = divmod(path.stat().st_size - _HEADER.size, _NODE.itemsize)
     if node_count < 1 or spare:
@@ -60,6 +61,7 @@ def read(path: Path) -> Forest:
         divisor=float(tree_count),
         labels=tuple(range(class_count)),
         naming="position",
+        thresholds_from_data=True,
     )
     check_forest(forest)
     return forest

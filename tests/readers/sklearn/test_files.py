@@ -19,8 +19,8 @@ from sklearn import ensemble
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
-from flashforest import FlashforestError, limits, load
-from flashforest.verifying.oracles import open_oracle
+from flashforest import limits, load
+from flashforest.verifying.oracles import Absence, open_oracle
 from support.bad_models import model_or_message, mutations, refusal
 from support.scikit import table
 
@@ -181,12 +181,12 @@ def test_one_tree_listed_endlessly_is_counted_before_it_is_copied(tmp_path):
     assert "nodes; the limit is 20,000,000" in refusal(tmp_path / "m.pkl")
 
 
-def test_damage_that_only_the_library_notices_is_one_message_too(tmp_path):
+def test_damage_that_only_the_library_notices_is_no_pass(tmp_path):
     model = forest_model()
     model[0].n_classes_ = "three"
     joblib.dump(model, tmp_path / "m.joblib")
-    with pytest.raises(FlashforestError, match=r"m\.joblib: the file is cut off, damaged"):
-        open_oracle(tmp_path / "m.joblib", load(tmp_path / "m.joblib"))
+    oracle = open_oracle(tmp_path / "m.joblib", load(tmp_path / "m.joblib"))
+    assert oracle.absence is Absence.CANNOT_LOAD
 
 
 def write_zip(path, members, method=zipfile.ZIP_STORED):

@@ -19,8 +19,9 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBRegressor
 
 from flashforest import limits, load
+from flashforest.forest.reading import Reading
+from flashforest.readers.containers.bundle import read_bundle
 from flashforest.readers.containers.unpickle import unpickle
-from flashforest.readers.sklearn import from_saved
 from flashforest.verifying.oracles import open_oracle
 from support.bad_models import refusal
 from support.scikit import table
@@ -49,10 +50,16 @@ def stump():
 @pytest.mark.parametrize(
     ("model", "target", "message"),
     [
-        (e.RandomForestClassifier(2), np.c_[THREE, THREE], "multi-label or multi-output"),
-        (DecisionTreeClassifier(), np.eye(3)[THREE], "multi-label or multi-output"),
-        (e.AdaBoostClassifier(n_estimators=2), THREE, "AdaBoostClassifier is not supported"),
-        (e.BaggingRegressor(n_estimators=2), VALUE, "BaggingRegressor is not supported"),
+        (e.AdaBoostRegressor(n_estimators=2), VALUE, "it takes a weighted median"),
+        (e.BaggingRegressor(LinearRegression(), 2), VALUE, "LinearRegression is not supported"),
+        (e.VotingClassifier([("a", DecisionTreeClassifier())]), THREE, "set voting='soft'"),
+        (
+            e.VotingClassifier(
+                [("a", e.GradientBoostingClassifier(n_estimators=1))], voting="soft"
+            ),
+            THREE,
+            "averages boosted models after their link function",
+        ),
         (CalibratedClassifierCV(DecisionTreeClassifier(), cv=2), THREE, "CalibratedClassifierCV"),
         (make_pipeline(PCA(), stump()), VALUE, "the pipeline step PCA is not supported"),
         (make_pipeline(p.Normalizer(), stump()), VALUE, "the pipeline step Normalizer"),
@@ -75,7 +82,7 @@ def stump():
         (e.HistGradientBoostingRegressor(), None, "is not fitted"),
         (make_pipeline(p.StandardScaler(), stump()), None, "StandardScaler is not fitted"),
         (XGBRegressor(), None, "XGBRegressor is not fitted"),
-        ({"model": stump()}, None, "but found a dict"),
+        ({"score": 0.9}, None, "a dict of score (float), and none of those is a tree model"),
         (Doubled(), VALUE, "Doubled"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -118,15 +125,15 @@ def test_a_cycle_in_a_saved_tree(tmp_path):
 def test_versions_and_node_fields_that_we_do_not_know(tmp_path):
     (tmp_path / "m.pkl").write_bytes(pickle.dumps(stump().fit(X, VALUE)))
     saved = unpickle(tmp_path / "m.pkl")
-    for version in ("1.1.3", "2.0.0"):
+    for version in ("0.23.2", "2.0.0"):
         saved.state["_sklearn_version"] = version
         with pytest.raises(ValueError, match=f"it comes from scikit-learn {version}"):
-            from_saved(saved)
+            read_bundle(saved, Reading())
     saved.state["_sklearn_version"] = "1.30.dev0"
-    assert len(from_saved(saved).roots) == 1
+    assert len(read_bundle(saved, Reading()).trees) == 1
     saved.get("tree_").state["nodes"] = np.zeros(3, [("left_categories", "u8")])
     with pytest.raises(ValueError, match="the field 'left_categories'"):
-        from_saved(saved)
+        read_bundle(saved, Reading())
 
 
 @pytest.mark.parametrize(

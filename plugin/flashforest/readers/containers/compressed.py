@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
@@ -14,7 +14,8 @@ from flashforest import limits
 from flashforest.errors import FlashforestError
 
 _BLOCK_BYTES = 1 << 20
-_ZLIB = b"\x78"
+_ZLIB = (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda")
+_START_BYTES = 512
 _LZ4 = b"\x04\x22\x4d\x18"
 _MODULES = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma", b"\x5d\x00": "lzma"}
 
@@ -34,7 +35,7 @@ class Content:
         return self._file.read(size)
 
     def readline(self) -> bytes:
-        line = self._file.readline(_BLOCK_BYTES)
+        line = self._file.readline()
         self.left -= len(line)
         return line
 
@@ -45,6 +46,16 @@ def open_content(path: Path) -> Iterator[Content]:
     size = _content_size(path)
     with _open(path) as file:
         yield Content(file, size)
+
+
+def content_start(path: Path) -> tuple[bytes, bool]:
+    """The first bytes of a file's content, and whether it is compressed. If so, maybe none."""
+    with path.open("rb") as file:
+        stored = file.read(_START_BYTES)
+    with _open(path) as content, suppress(ValueError):
+        start = _block(content, _START_BYTES)
+        return start, start != stored
+    return b"", True
 
 
 def check_expansion(size: int, stored_size: int) -> None:
@@ -66,9 +77,9 @@ def _content_size(path: Path) -> int:
     return size
 
 
-def _block(file: IO[bytes]) -> bytes:
+def _block(file: IO[bytes], size: int = _BLOCK_BYTES) -> bytes:
     try:
-        return file.read(_BLOCK_BYTES)
+        return file.read(size)
     except Exception as error:  # each decompressor has its own, and lzma's is optional
         raise ValueError(str(error)) from error
 

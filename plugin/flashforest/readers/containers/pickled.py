@@ -5,9 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 
 from flashforest.forest import Forest
+from flashforest.forest.reading import Reading
+from flashforest.readers.containers.bundle import read_bundle
 from flashforest.readers.containers.unpickle import unpickle
-from flashforest.readers.sklearn import from_saved
+from flashforest.readers.ensemble import Ensemble
 
 
-def read(path: Path) -> Forest:
-    return from_saved(unpickle(path))
+def read(path: Path, reading: Reading) -> Ensemble | Forest:
+    return read_bundle(unpickle(path), reading)

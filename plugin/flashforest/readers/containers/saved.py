@@ -38,6 +38,19 @@ class Saved:
     def package(self) -> str:
         return self.origin.partition(".")[0]
 
+    @property
+    def is_estimator(self) -> bool:
+        """Whether it may be a step of a model, as opposed to a record such as a data frame."""
+        return self.package not in (
+            "builtins",
+            "collections",
+            "datetime",
+            "numpy",
+            "pandas",
+            "pathlib",
+            "scipy",
+        )
+
     def get(self, key: str) -> Any:
         """A field of any type, or None where there is none."""
         return self.state.get(key) if isinstance(self.state, dict) else None

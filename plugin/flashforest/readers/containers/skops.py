@@ -18,16 +18,18 @@ import numpy as np
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest
+from flashforest.forest.reading import Reading
+from flashforest.readers.containers.bundle import read_bundle
 from flashforest.readers.containers.compressed import check_expansion
 from flashforest.readers.containers.saved import Saved, number_array, object_array
-from flashforest.readers.sklearn import from_saved
+from flashforest.readers.ensemble import Ensemble
 
 _NEWEST_PROTOCOL = 2
 _BLOCK_BYTES = 1 << 20
 
 
-def read(path: Path) -> Forest:
-    return from_saved(unpack(path))
+def read(path: Path, reading: Reading) -> Ensemble | Forest:
+    return read_bundle(unpack(path), reading)
 
 
 def unpack(path: Path) -> Any:

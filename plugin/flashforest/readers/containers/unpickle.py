@@ -24,6 +24,7 @@ _LITERALS = frozenset(
     (
         *("INT", "BININT", "BININT1", "BININT2", "LONG", "LONG1", "LONG4", "FLOAT", "BINFLOAT"),
         *("UNICODE", "SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8"),
+        *("STRING", "BINSTRING", "SHORT_BINSTRING"),
         *("SHORT_BINBYTES", "BINBYTES", "BINBYTES8"),
     )
 )
@@ -146,7 +147,9 @@ class _Machine:
         first = arguments[0] if arguments else None
         if origin in _CONSTRUCTORS and isinstance(first, Saved):
             return Saved(first.origin)
-        if origin == "_codecs.encode" and isinstance(first, str):
+        if origin == "collections.OrderedDict":
+            return {}
+        if (origin == "_codecs.encode" or origin.endswith(".bytearray")) and isinstance(first, str):
             self.budget.spend(len(first) // _BYTES_IN_A_STEP)
             return first.encode("latin-1")
         if origin.endswith((".bytes", ".bytearray")) and isinstance(first, bytes | None):

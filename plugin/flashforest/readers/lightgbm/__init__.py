@@ -1,4 +1,4 @@
-"""LightGBM's `.txt` files and fitted objects. Reading a file needs no LightGBM."""
+"""LightGBM's `.txt` files, and the same text in a pickle. It needs no LightGBM."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest import Forest, Link, Task
+from flashforest.forest import Link, Task
 from flashforest.forest.checks import check_count
-from flashforest.forest.thresholds import Precision, Transform
-from flashforest.readers.assemble import CERTAIN, Tree, assemble
-from flashforest.readers.boosted import category_split, named_features, redirected, threshold_split
+from flashforest.forest.reading import Reading
+from flashforest.forest.thresholds import Precision
+from flashforest.readers.ensemble import CERTAIN, Ensemble, Tree, named_features
 from flashforest.readers.intervals import Intervals
 from flashforest.readers.lightgbm.categories import category_names
 
@@ -50,35 +50,29 @@ _NEAR_ZERO = float(np.float32(1e-35))
 _ABOVE_MINUS_ONE = nextafter(-1.0, 0.0)
 
 
-def read(path: Path) -> Forest:
-    """The `Forest` of a file that `save_model` wrote."""
+def read(path: Path, reading: Reading) -> Ensemble:
+    """The model in a file that `save_model` wrote."""
     return from_text(path.read_text(encoding="utf-8-sig"))
 
 
-def from_estimator(estimator: Any, transform: Transform | None = None) -> Forest:
-    """The `Forest` of a `Booster`, or of a fitted estimator such as `LGBMClassifier`."""
-    booster = getattr(estimator, "_Booster", estimator)
-    if booster is None:
-        raise FlashforestError(f"{type(estimator).__name__} is not fitted; call fit() first")
-    if not hasattr(type(booster), "model_to_string"):
-        raise FlashforestError(f"a {type(estimator).__name__} is not a Booster or an estimator")
-    settings = None if booster is estimator else vars(estimator)
-    # Like predict(), this stops at the best iteration.
-    return from_text(booster.model_to_string(), settings, transform)
-
-
 def from_text(
-    text: str,
-    settings: Mapping[str, Any] | None = None,
-    transform: Transform | None = None,
-    best_iteration: int = 0,
-) -> Forest:
-    """The `Forest` of a saved Booster, and the attributes of any estimator around it.
+    text: str, settings: Mapping[str, Any] | None = None, best_iteration: int = 0
+) -> Ensemble:
+    """A saved Booster, and the attributes of any estimator around it.
 
     A pickled Booster holds every tree, so it comes with its `best_iteration`.
     """
     header, blocks, tail = _sections(text)
     objective, sigmoid = _objective(header)
+    if (
+        header["version"] == "v2"
+        and "average_output" in header
+        and _LINKS[objective] is not Link.IDENTITY
+    ):
+        raise FlashforestError(
+            "LightGBM 2.2 or earlier wrote this random forest, and its file does not say whether "
+            "the leaves are scores or results; train it again with 2.3 or later"
+        )
     if settings and settings.get("_other_params", {}).get("pred_early_stop"):
         raise FlashforestError("pred_early_stop is not supported; switch it off")
     scores = int(header.get("num_tree_per_iteration", header["num_class"]))
@@ -93,6 +87,7 @@ def from_text(
     if len(names) != int(header["max_feature_idx"]) + 1:
         raise FlashforestError("feature_names and max_feature_idx disagree")
 
+    ranges = header["feature_infos"].split(" ")
     features = named_features(names, "Column_")
     labels = _labels(objective, scores, settings)
     if len(labels) == 1:
@@ -101,7 +96,7 @@ def from_text(
         trees = [_tree(block, index, scores, sigmoid) for index, block in enumerate(blocks)]
         link = _LINKS[objective]
         divisor = len(blocks) // scores if "average_output" in header else 1
-    return assemble(
+    return Ensemble(
         trees,
         task=Task.CLASSIFICATION if labels else Task.REGRESSION,
         precision=Precision.FLOAT64,
@@ -110,8 +105,12 @@ def from_text(
         divisor=divisor,
         link=link,
         labels=labels,
-        levels=category_names(header["feature_infos"].split(" "), tail),
-        transform=transform,
+        levels=category_names(ranges, tail),
+        extents={
+            at: float(np.ptp(np.array(each.strip("[]").split(":"), np.float64)))
+            for at, each in enumerate(ranges)
+            if each.startswith("[")
+        },
     )
 
 
@@ -120,6 +119,11 @@ def _sections(text: str) -> tuple[dict[str, str], list[str], str]:
     if not re.match(r"\s*tree[ \t]*\n", text):
         raise FlashforestError("not a LightGBM model; write one with save_model()")
     body, _, tail = text.partition("\nend of trees")
+    if not tail and not re.search(r"\nversion=v[3-9]", body):
+        raise FlashforestError(
+            "a LightGBM before 2.2 wrote it, or it is cut off; load it with 2.2 or later and "
+            "save it again"
+        )
     # The Python package adds the last entry, and the core library the one before it.
     if not re.search(r"\n(end of parameters|pandas_categorical:(null|\[.*\]))\s*\Z", tail):
         raise FlashforestError("the file is cut off before its last line; save the model again")
@@ -196,8 +200,8 @@ def _tree(block: str, index: int, scores: int, sigmoid: float) -> Tree:
     nan_left = np.where(missing, kind & _DEFAULT_LEFT != 0, written >= 0) & ~categorical
 
     intervals = {
-        node: redirected(
-            threshold_split(float(threshold[node])), -_NEAR_ZERO, _NEAR_ZERO, bool(nan_left[node])
+        node: Intervals.up_to(threshold[node]).redirected(
+            [-_NEAR_ZERO], [_NEAR_ZERO], nan_left[node]
         )
         for node in np.flatnonzero((missing == _ZERO_IS_MISSING) & ~categorical).tolist()
     }
@@ -242,6 +246,8 @@ def _category_splits(
     bits = np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little")
     sets = np.split(bits, 32 * bounds)[1:]
     return {
-        node: category_split(np.flatnonzero(sets[int(thresholds[node])]), True, _ABOVE_MINUS_ONE)
+        node: Intervals.of_codes(
+            np.flatnonzero(sets[int(thresholds[node])]), True, _ABOVE_MINUS_ONE
+        )
         for node in nodes.tolist()
     }

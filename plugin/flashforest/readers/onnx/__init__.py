@@ -1,4 +1,4 @@
-"""ONNX tree ensembles, as skl2onnx writes them and onnxruntime runs them."""
+"""ONNX tree ensembles, as skl2onnx and onnxmltools write them and onnxruntime runs them."""
 
 from __future__ import annotations
 
@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest import Forest, Link, Task
+from flashforest.forest import Link, Task
 from flashforest.forest.checks import check_count
+from flashforest.forest.reading import Reading
 from flashforest.forest.thresholds import below
-from flashforest.readers.assemble import Tree, assemble
+from flashforest.readers.columns import transformed
+from flashforest.readers.ensemble import Ensemble, Tree
 from flashforest.readers.intervals import Intervals
 from flashforest.readers.onnx.graph import CLASSIFIER, Graph
 
@@ -26,10 +28,28 @@ _LEAF, _LEQ, _LT, _GTE, _GT, _EQ, _NEQ = range(len(_MODES))
 _SHARE_ROUNDING = 2.0**-22
 
 
-def read(path: Path) -> Forest:
-    """The `Forest` of a model with one tree ensemble, and at most scalers before it."""
+def read(path: Path, reading: Reading) -> Ensemble:
+    """A model of tree ensembles, with at most scalers before them and a link function after."""
     graph = Graph(path.read_bytes())
-    attributes = graph.attributes
+    first, *others = parts = [_ensemble(graph, each) for each in graph.attributes]
+    if graph.operator != CLASSIFIER:
+        if any(part.divisor != 1 for part in parts) and others:
+            raise FlashforestError("a sum of ensembles that each take an AVERAGE is not supported")
+        _, factor, offset, link = graph.result
+        first = replace(
+            first,
+            trees=[
+                replace(tree, value=np.asarray(tree.value) * factor)
+                for part in parts
+                for tree in part.trees
+            ],
+            base=np.sum([np.asarray(part.base) for part in parts], axis=0) * factor + offset,
+            link=link,
+        )
+    return transformed(first, graph.transform) if graph.is_scaled else first
+
+
+def _ensemble(graph: Graph, attributes: Mapping[str, Any]) -> Ensemble:
     classifies = graph.operator == CLASSIFIER
     link = _link(attributes, classifies)
     labels = _labels(attributes) if classifies else []
@@ -51,7 +71,7 @@ def read(path: Path) -> Forest:
     if votes:
         trees = [_as_votes(tree, len(trees), len(labels), base) for tree in trees]
         base = np.zeros(len(labels))
-    return assemble(
+    return Ensemble(
         trees,
         task=Task.CLASSIFICATION if classifies else Task.REGRESSION,
         precision=graph.precision,
@@ -60,7 +80,8 @@ def read(path: Path) -> Forest:
         divisor=len(trees) if votes or aggregate == "AVERAGE" else 1,
         link=link,
         labels=labels,
-        transform=graph.transform if graph.is_scaled else None,
+        thresholds_from_data=False,
+        shares_nodes=True,
     )
 
 
@@ -82,11 +103,13 @@ def _labels(attributes: Mapping[str, Any]) -> list[Any]:
 def _check_binary(attributes: Mapping[str, Any], link: Link) -> None:
     """Two classes have one score. ONNX leaves other forms open, and runtimes differ on them."""
     if any(attributes["class_ids"]) or link is Link.SOFTMAX:
-        raise FlashforestError("two classes with a score for each are not supported")
+        raise FlashforestError(
+            "two classes with a score for each are not supported; use the library's own file"
+        )
     if link is Link.LOGISTIC and min(attributes["class_weights"]) >= 0:
         raise FlashforestError(
             "post_transform LOGISTIC with no negative class_weights is not supported, "
-            "because onnxruntime then reads the scores as probabilities"
+            "because onnxruntime then reads the scores as probabilities; use the library's own file"
         )
 
 
@@ -101,7 +124,7 @@ def _as_votes(tree: Tree, count: int, classes: int, base: NDArray[np.float64]) -
     if base.any() or shares.shape[1] != classes or not whole or (at_leaves < 0).any():
         raise FlashforestError(
             "with post_transform NONE it gives raw scores, not probabilities; "
-            "convert the model without the raw_scores option"
+            "convert the model without the raw_scores option, or use the library's own file"
         )
     return replace(tree, value=shares)
 

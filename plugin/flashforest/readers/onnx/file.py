@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from importlib import import_module
+import sys
+from functools import cache
+from importlib import import_module, util
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flashforest.errors import FlashforestError
-from flashforest.readers.parser_import import parser_only
+from flashforest.errors import FlashforestError, import_extra
 
 #: Element types.
 FLOAT, INT32, INT64, DOUBLE = 1, 6, 7, 11
@@ -22,12 +25,24 @@ _FIELDS = {1: "f", 2: "i", 3: "s", 6: "floats", 7: "ints", 8: "strings"}
 
 def parse_model(content: bytes) -> Any:
     """The `ModelProto` in `content`."""
-    with parser_only("onnx", "onnx", "reading an ONNX file"):
-        schema = import_module("onnx.onnx_ml_pb2")
+    schema = _schema()
     try:
         return schema.ModelProto.FromString(content)
     except import_module("google.protobuf.message").DecodeError as error:
         raise FlashforestError("the file is cut off, damaged or not an ONNX model") from error
+
+
+@cache
+def _schema() -> ModuleType:
+    """The schema's module, run by itself: importing all of onnx takes longer than a whole build."""
+    package = None if "onnx" in sys.modules else util.find_spec("onnx")
+    path = package and package.origin and Path(package.origin).with_name("onnx_ml_pb2.py")
+    spec = util.spec_from_file_location("onnx_ml_pb2", path) if path else None
+    if spec is None or spec.loader is None:
+        return import_extra("onnx", "onnx", "reading an ONNX file")
+    module = util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def tensor_values(tensor: Any) -> NDArray[Any]:

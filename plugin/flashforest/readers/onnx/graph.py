@@ -20,6 +20,7 @@ from flashforest.readers.onnx.file import (
     parse_model,
     tensor_values,
 )
+from flashforest.readers.onnx.results import result_of, unsupported
 
 CLASSIFIER, REGRESSOR = "TreeEnsembleClassifier", "TreeEnsembleRegressor"
 
@@ -40,11 +41,6 @@ _ARITHMETIC: dict[str, np.ufunc] = {
     "Mul": np.multiply,
     "Div": np.divide,
 }
-# These only relabel or rearrange what the trees give.
-_AFTER_TREES = {
-    CLASSIFIER: ("Identity", "Cast", "Reshape", "ZipMap", "Slice"),
-    REGRESSOR: ("Identity", "Cast", "Reshape"),
-}
 
 
 class _Step(NamedTuple):
@@ -56,7 +52,7 @@ class _Step(NamedTuple):
 
 
 class Graph:
-    """A model's one tree ensemble, and the scalers between its inputs and the trees."""
+    """A model's tree ensembles, and the scalers between its inputs and the trees."""
 
     def __init__(self, content: bytes) -> None:
         model = parse_model(content)
@@ -64,10 +60,13 @@ class Graph:
         self._inputs = {
             each.name: each for each in model.graph.input if each.name not in self._constants
         }
-        ensemble = _only_ensemble(model)
+        ensemble, *others = _ensembles(model)
         self.operator: str = ensemble.op_type
-        self.attributes = attributes_of(ensemble)
-        self._check_results(model.graph, ensemble)
+        #: Those of each ensemble. Only a regressor has several, which it adds up.
+        self.attributes = [attributes_of(each) for each in (ensemble, *others)]
+        self.result = result_of(
+            model.graph, [ensemble, *others], self._constants, self.operator == CLASSIFIER
+        )
 
         makers = {name: node for node in model.graph.node for name in node.output}
         scalers, sources = _upstream(ensemble.input[0], makers)
@@ -99,25 +98,10 @@ class Graph:
             return int(self._constants[name].data_type)
         return int(self._inputs[name].type.tensor_type.elem_type) if name in self._inputs else 0
 
-    def _check_results(self, graph: Any, ensemble: Any) -> None:
-        # ONNX lists nodes in an order in which they can run.
-        results = set(ensemble.output)
-        for node in graph.node:
-            if results.isdisjoint(node.input):
-                continue
-            if node.op_type not in _AFTER_TREES[self.operator]:
-                raise _unsupported(node, "after")
-            of_numbers = node.op_type == "Cast" and self.operator == REGRESSOR
-            if of_numbers and attributes_of(node)["to"] not in (FLOAT, DOUBLE):
-                raise _unsupported(node, "after")
-            results.update(node.output)
-        if not graph.output or graph.output[0].name not in results:
-            raise FlashforestError("its first output does not come from the trees")
-
     def _features(self, sources: list[str], scalers: list[Any]) -> tuple[int | list[str], type]:
         if sorted(sources) != sorted(self._inputs):
             if scalers:
-                raise _unsupported(scalers[0], "before")
+                raise unsupported(scalers[0], "before")
             raise FlashforestError("the trees do not read each of the model's inputs once")
         widths, kinds = [], set()
         for name, declared in self._inputs.items():
@@ -159,7 +143,7 @@ class Graph:
             operand = tensor_values(self._constants[node.input[1]])
             steps = [_Step(_ARITHMETIC[node.op_type], operand, dtype)]
         else:
-            raise _unsupported(node, "before")
+            raise unsupported(node, "before")
         width = self.features if isinstance(self.features, int) else len(self.features)
         for operation, operand, _ in steps:
             rises = operation not in (np.multiply, np.divide) or (operand > 0).all()
@@ -170,14 +154,7 @@ class Graph:
         return steps
 
 
-def _unsupported(node: Any, where: str) -> FlashforestError:
-    return FlashforestError(
-        f"the operator {node.op_type} {where} the trees is not supported; "
-        "convert the tree model alone, or after per-feature scalers"
-    )
-
-
-def _only_ensemble(model: Any) -> Any:
+def _ensembles(model: Any) -> list[Any]:
     opsets = [each.version for each in model.opset_import if each.domain == _ML_DOMAIN]
     if max(opsets, default=0) > _NEWEST_ML_OPSET:
         raise FlashforestError(
@@ -190,15 +167,18 @@ def _only_ensemble(model: Any) -> Any:
                 f"the operator {node.op_type} of {node.domain} is not supported; "
                 f"convert the model with target_opset={{'{_ML_DOMAIN}': 3}}"
             )
-    ensembles = [node for node in model.graph.node if node.op_type in _AFTER_TREES]
-    if len(ensembles) != 1:
+    ensembles = [node for node in model.graph.node if node.op_type in (CLASSIFIER, REGRESSOR)]
+    is_sum = {(node.op_type, *node.input) for node in ensembles} == {
+        (REGRESSOR, *each.input) for each in ensembles[:1]
+    }
+    if not ensembles or not (len(ensembles) == 1 or is_sum):
         raise FlashforestError(
-            f"it has {len(ensembles)} {CLASSIFIER} or {REGRESSOR} operators, not one; "
-            "for an IsolationForest, use the .joblib or .skops file"
+            f"it has {len(ensembles)} {CLASSIFIER} or {REGRESSOR} operators, not one; for an "
+            "IsolationForest or several outputs, use the .joblib or .skops file"
         )
     if not opsets:
         raise FlashforestError(f"it names no {_ML_DOMAIN} opset, so it is cut off or damaged")
-    return ensembles[0]
+    return ensembles
 
 
 def _joins_columns(node: Any) -> bool:
@@ -215,7 +195,7 @@ def _column(name: str, joiner: Any, makers: dict[str, Any]) -> str:
     node = makers[name]
     to_float = node.op_type == "Cast" and [a.i for a in node.attribute] in ([FLOAT], [DOUBLE])
     if not to_float or joiner.op_type != _VECTORIZER:
-        raise _unsupported(node, "on some columns before")
+        raise unsupported(node, "on some columns before")
     return str(node.input[0])
 
 
@@ -228,7 +208,7 @@ def _upstream(name: str, makers: dict[str, Any]) -> tuple[list[Any], list[str]]:
         if _joins_columns(node):
             return [node, *chain[::-1]], [_column(each, node, makers) for each in node.input]
         if not node.input:
-            raise _unsupported(node, "before")
+            raise unsupported(node, "before")
         chain.append(node)
         name = node.input[0]
     return chain[::-1], [name]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +14,20 @@ from numpy.typing import NDArray
 from flashforest import limits
 from flashforest.data.csv_table import Table
 from flashforest.errors import FlashforestError
-from flashforest.forest import Forest, Label, Task
+from flashforest.forest import Label, Task
 from flashforest.forest.checks import check_count
-from flashforest.forest.thresholds import Precision
-from flashforest.readers.assemble import Tree, assemble
+from flashforest.forest.reading import KeyNeeded, Reading, ReadingError
+from flashforest.forest.thresholds import Precision, nodes_by_feature
+from flashforest.readers.ensemble import Ensemble, Tree
+from flashforest.readers.r.model import MOST_LEVELS, factor_split, mask_bits, stated_levels
+from flashforest.support.wording import listing
 
 _WHOLE = ("tree_idx", "node_idx", "left daughter", "right daughter", "status")
 _THRESHOLD, _FEATURE, _PREDICTION = "split point", "split var", "prediction"
 _LEAF_STATUS, _REGRESSION_SPLIT_STATUS = -1, -3
 
 
-def read(path: Path) -> Forest:
+def read(path: Path, reading: Reading) -> Ensemble:
     """The forest, with its features in order of first appearance and its classes sorted."""
     table = Table(path, [*_WHOLE, _THRESHOLD, _FEATURE, _PREDICTION])
     task = _task(table)
@@ -67,15 +72,92 @@ def read(path: Path) -> Forest:
         labels, value = _votes(value, is_leaf)
 
     columns = (feature, cells[_THRESHOLD], left - 1, right - 1, value)
-    return assemble(
-        [Tree(*parts) for parts in zip(*(np.split(c, starts[1:]) for c in columns), strict=True)],
+    trees = [
+        Tree(*parts) for parts in zip(*(np.split(c, starts[1:]) for c in columns), strict=True)
+    ]
+    stated = stated_levels(reading, features)
+    factors = {}
+    for at, nodes in nodes_by_feature(np.where(is_leaf, -1, feature)):
+        points, name = cells[_THRESHOLD][nodes], [*features, ""][at]
+        if at >= 0 and _may_be_factor(trees, at, points):
+            factors[at] = _level_count(name, stated, int(points.max()))
+    return Ensemble(
+        [
+            _with_factors(tree, {at: count for at, count in factors.items() if count})
+            for tree in trees
+        ],
         task=task,
         precision=Precision.FLOAT64,
-        features=features,
+        features=list(features),
         divisor=len(starts),
         labels=labels,
+        class_weights=_class_weights(reading, labels),
         naming="unordered",
+        levels={features[name]: listed for name, listed in stated.items() if listed},
+        first_code=1,
+        keys=frozenset(("levels", "cutoff")),
     )
+
+
+def _may_be_factor(trees: list[Tree], feature: int, points: NDArray[np.float64]) -> bool:
+    """A factor's split points are whole: each has a bit set for each level that goes left."""
+    if not ((points >= 1) & (points < 2**MOST_LEVELS) & (points == np.floor(points))).all():
+        return False
+    for tree in trees:
+        left, right, tested = (
+            tree.array(name, int).tolist() for name in ("left", "right", "feature")
+        )
+        levels = [-1] * len(left)
+        for node, point in enumerate(np.asarray(tree.threshold).tolist()):
+            if left[node] >= 0:
+                levels[left[node]] = levels[right[node]] = levels[node]
+                if tested[node] == feature:
+                    levels[left[node]] &= int(point)
+                    levels[right[node]] &= ~int(point)
+        # As sets of levels, these points would leave a branch that no row can take.
+        if not all(levels):
+            return False
+    return True
+
+
+def _level_count(name: str, stated: Mapping[str, list[str]], highest: int) -> int:
+    """0 for a feature that the user has said is a number."""
+    if name not in stated:
+        raise KeyNeeded(
+            f"every split point of {name} is whole, as a factor's are, and the export does not "
+            "say whether it is a factor, with these levels, or a number, with none",
+            "levels",
+            [f"{{{name}: [FIRST, SECOND, ...]}}", f"{{{name}: []}}"],
+        )
+    count = len(stated[name])
+    if count and not highest.bit_length() <= count < MOST_LEVELS - 3:
+        # R writes 15 digits, which hold 49 bits.
+        raise ReadingError(
+            f"`levels` gives {name} {count} levels; its splits need {highest.bit_length()}, and "
+            "a CSV holds no more than 49",
+            "levels",
+        )
+    return count
+
+
+def _with_factors(tree: Tree, level_counts: Mapping[int, int]) -> Tree:
+    intervals = {
+        node: factor_split(mask_bits(split.edges[0], level_counts[feature]))
+        for node, feature, split in tree.splits(list(level_counts))
+    }
+    return replace(tree, intervals=intervals)
+
+
+def _class_weights(reading: Reading, labels: list[Label]) -> list[float]:
+    if (cutoff := reading.cutoff) is None:
+        return []
+    if isinstance(cutoff, Mapping):
+        by_name = {str(label): share for label, share in cutoff.items()}
+        cutoff = [by_name.pop(str(label), 0) for label in labels] + list(by_name.values())
+    if not labels or len(cutoff) != len(labels) or min(cutoff) <= 0:
+        classes = listing(list(map(str, labels))) or "a classifier's classes"
+        raise ReadingError(f"`cutoff` needs a positive number for each of {classes}", "cutoff")
+    return [1 / share for share in cutoff] if len(set(cutoff)) > 1 else []
 
 
 def _task(table: Table) -> Task:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest.checks import check_count
-from flashforest.readers.assemble import Tree
+from flashforest.readers.ensemble import Tree
 from flashforest.readers.r.model import RModel, factor_split, mask_bits, votes
 from flashforest.readers.r.rds_values import RValue
 
@@ -52,7 +52,7 @@ def _feature_names(model: RValue) -> list[str]:
     labels = importance.attribute("dimnames").items or [importance.attribute("names")]
     names = labels[0].texts
     if "randomForest.formula" in model.attribute("class").texts:
-        columns = {value.symbol for _, value in model["terms"].attribute("variables").pairs()}
+        columns = {value.symbol for _, value in model["terms"].attribute("variables").pairs}
         for name in names:
             if name not in columns:
                 raise FlashforestError(

@@ -11,17 +11,26 @@ from numpy.typing import NDArray
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest.checks import check_count
-from flashforest.readers.assemble import Tree
+from flashforest.forest.reading import KeyNeeded, Reading, ReadingError
+from flashforest.readers.ensemble import Tree
 from flashforest.readers.intervals import Intervals
-from flashforest.readers.r.model import MOST_LEVELS, RModel, factor_split, mask_bits, votes
-from flashforest.readers.r.rds_values import RValue
+from flashforest.readers.r.model import (
+    MOST_LEVELS,
+    RModel,
+    factor_split,
+    mask_bits,
+    stated_levels,
+    votes,
+)
+from flashforest.readers.r.rds_values import Kind, RValue
+from flashforest.support.wording import listing
 
 _VOTES, _SHARES, _VALUES = "Classification", "Probability estimation", "Regression"
 _FACTOR_MODE = "respect.unordered.factors"
 
 
-def read_model(model: RValue) -> RModel:
-    """The trees and settings of an object of class ranger."""
+def read_model(model: RValue, call: RValue, reading: Reading) -> RModel:
+    """The trees and settings of an object of class ranger, which `call` has trained."""
     forest = model["forest"]
     _check_supported(forest)
     [kind] = forest["treetype"].texts
@@ -31,7 +40,9 @@ def read_model(model: RValue) -> RModel:
         raise FlashforestError(f"it names {len(names)} features but has {len(is_number)}")
 
     stored = {at: each.texts for at, each in enumerate(forest["covariate.levels"].items) if each}
-    levels = _coded_levels(model, stored, is_number)
+    levels = stored | _coded_levels(
+        call, {names[at]: (at, each) for at, each in stored.items() if is_number[at]}, reading
+    )
     places = {at: _places(levels[at], stored[at]) for at in stored if levels[at] != stored[at]}
     class_values = np.empty(0) if kind == _VALUES else forest["class.values"].numbers
     # ranger began to predict for NA in the release that began to record max.depth.
@@ -79,6 +90,7 @@ def read_model(model: RValue) -> RModel:
         highest_codes=highest | {at: len(levels[at]) for at in places},
         classes=_classes(forest["levels"].texts, np.sort(class_values)),
         takes_nan=takes_nan,
+        thresholds_from_data=model["splitrule"].texts != ["extratrees"],
     )
 
 
@@ -116,17 +128,26 @@ def _shares(
 
 
 def _coded_levels(
-    model: RValue, stored: dict[int, list[str]], is_number: NDArray[np.bool_]
+    call: RValue, factors: dict[str, tuple[int, list[str]]], reading: Reading
 ) -> dict[int, list[str]]:
-    """Each factor's levels in the order of its codes.
+    """The levels in the order of their codes, where ranger's own order may be another.
 
-    The mode "order" stores levels ranked by the response and forgets the data's own order. That
-    ranking changes with every training, so the codes follow R's default order instead.
+    The mode "order" stores levels ranked by the response, and forgets the data's own order.
     """
-    default = {
-        at: _default_order(names) if is_number[at] else names for at, names in stored.items()
-    }
-    return default if default != stored and _ranks_levels(model["call"]) else stored
+    stated = stated_levels(reading, factors)
+    if reading.levels == "sorted":
+        stated = {name: _default_order(stored) for name, (_, stored) in factors.items()}
+    for name, (_, stored) in factors.items():
+        if name not in stated and _may_rank_levels(call):
+            raise KeyNeeded(
+                f'with {_FACTOR_MODE}="order", ranger does not save the order of the levels of '
+                f"{name}, which gives their codes",
+                "levels",
+                ["sorted", f"{{{name}: [{listing(_default_order(stored))}]}}"],
+            )
+        if sorted(stated.get(name, stored)) != sorted(stored):
+            raise ReadingError(f"`levels` must list each of {listing(stored)} for {name}", "levels")
+    return {factors[name][0]: listed for name, listed in stated.items()}
 
 
 def _default_order(levels: list[str]) -> list[str]:
@@ -137,20 +158,14 @@ def _default_order(levels: list[str]) -> list[str]:
         return sorted(levels, key=lambda level: (level.casefold(), level.swapcase()))
 
 
-def _ranks_levels(call: RValue) -> bool:
-    arguments = list(call.pairs())
+def _may_rank_levels(call: RValue) -> bool:
     # R matches an argument by any unambiguous start of its name.
-    given = [value for tag, value in arguments if tag and _FACTOR_MODE.startswith(tag)]
-    if not given and call and not any(value.symbol == "..." for _, value in arguments):
-        return False
-    if given and given[0].kind == "LGL":
+    given = [value for tag, value in call.pairs if tag and _FACTOR_MODE.startswith(tag)]
+    if not given:
+        return not call or any(value.symbol == "..." for _, value in call.pairs)
+    if given[0].kind == Kind.LOGICAL:
         return bool(given[0].numbers[0])
-    if given and given[0].texts:
-        return given[0].texts == ["order"]
-    raise FlashforestError(
-        f"its factors' codes depend on {_FACTOR_MODE}, which its call does not spell out; "
-        f'before saving, set model$call${_FACTOR_MODE} to "order" or "ignore", as it was trained'
-    )
+    return given[0].texts in ([], ["order"])
 
 
 def _places(coded: list[str], stored: list[str]) -> NDArray[np.float64]:

@@ -1,30 +1,34 @@
-"""Reader for scikit-learn's tree models, fitted or saved. It never imports scikit-learn.
+"""Reader for estimators in scikit-learn's style, fitted or saved. It never imports scikit-learn.
 
-Enter at `from_estimator` or `from_saved`. Searches and pipelines end here; the models are in
-`forests` and `boosting`.
+Enter at `Unfolding.model`. Searches and pipelines end here. The steps before a model are in
+`transformers`, and the models are in `forests`, `boosting` and `combined`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from flashforest import readers
+from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest
-from flashforest.forest.checks import check_count, check_forest
-from flashforest.forest.thresholds import Transform
+from flashforest.forest.checks import check_count
+from flashforest.forest.reading import Reading
+from flashforest.forest.thresholds import Precision
+from flashforest.readers.columns import rewired
 from flashforest.readers.containers import pickled_boosters
-from flashforest.readers.containers.saved import Saved, plain_values
-from flashforest.readers.sklearn import boosting, forests
-from flashforest.readers.sklearn.fields import describe, library_version
-from flashforest.readers.sklearn.scalers import Scaling
+from flashforest.readers.containers.saved import Saved
+from flashforest.readers.ensemble import Ensemble
+from flashforest.readers.sklearn import boosting, combined, forests
+from flashforest.readers.sklearn.fields import check_version, input_names
+from flashforest.readers.sklearn.pipelines import steps_of
+from flashforest.readers.sklearn.row_types import settle_row_types
+from flashforest.readers.sklearn.scalers import RowType
+from flashforest.readers.sklearn.transformers import trace_steps
 from flashforest.support.wording import printable
 
-_MODELS: dict[str, Callable[[Saved, Transform | None], Forest]] = {
+_MODELS: dict[str, Callable[[Saved], Ensemble]] = {
     "DecisionTreeClassifier": forests.classifier,
     "DecisionTreeRegressor": forests.regressor,
     "ExtraTreeClassifier": forests.classifier,
@@ -39,101 +43,114 @@ _MODELS: dict[str, Callable[[Saved, Transform | None], Forest]] = {
     "HistGradientBoostingClassifier": boosting.histogram_boosting,
     "HistGradientBoostingRegressor": boosting.histogram_boosting,
 }
-#: Estimators that predict by the one in this field.
-_WRAPPERS = {
-    "GridSearchCV": "best_estimator_",
-    "RandomizedSearchCV": "best_estimator_",
-    "HalvingGridSearchCV": "best_estimator_",
-    "HalvingRandomSearchCV": "best_estimator_",
-    "FrozenEstimator": "estimator",
+#: What to do in place of some estimators that no sum of trees can equal.
+_WAYS_ON = {
+    "AdaBoostRegressor": "it takes a weighted median; train a GradientBoostingRegressor",
+    "CalibratedClassifierCV": "save the model that it calibrates",
+    "TransformedTargetRegressor": "save its regressor_, and undo the transform in the firmware",
+    "ClassifierChain": "train a MultiOutputClassifier",
+    "RegressorChain": "train a MultiOutputRegressor",
 }
-_MOST_STEPS = 100
+_TREE_MODELS = (
+    "from scikit-learn we read decision trees, RandomForest, ExtraTrees, IsolationForest, "
+    "GradientBoosting, HistGradientBoosting, AdaBoostClassifier, and Bagging, Voting and "
+    "MultiOutput of those"
+)
+_DEEPEST_NESTING = 8
 
 
-def from_estimator(estimator: Any, transform: Transform | None = None) -> Forest:
-    """The `Forest` of a fitted scikit-learn object. Its scalers are its own affair."""
-    assert transform is None
-    return from_saved(estimator)
+class Unfolding:
+    """One reading of an estimator and all that it holds. A file may share parts without bound."""
 
+    def __init__(self) -> None:
+        #: The type in which each scaler that has been met does its arithmetic.
+        self.row_types: dict[Saved, RowType] = {}
+        self._depth = self._models = self._nodes = 0
 
-def from_saved(root: Any) -> Forest:
-    """The `Forest` of a model, a search or a pipeline, as `Saved` or as the object itself."""
-    *scalers, final = steps_of(root)
-    scaling = Scaling([describe(scaler) for scaler in scalers]) if scalers else None
-    forest = _converted(final, scaling)
-    if scaling and scaling.feature_count != len(forest.feature_names):
-        raise FlashforestError("the pipeline's steps were fitted on different numbers of features")
-    # Only the first step has seen the user's own column names.
-    first = scalers[0] if scalers else final
-    if _is_sklearn(first) and describe(first).get("feature_names_in_") is not None:
-        names = plain_values(describe(first).get("feature_names_in_"), "feature name")
-        renamed = dict(zip(forest.feature_names, map(str, names), strict=True))
-        forest = replace(
-            forest,
-            feature_names=tuple(renamed.values()),
-            categories=tuple((renamed[old], level, code) for old, level, code in forest.categories),
-            naming="model",
+    def model(self, objects: Sequence[Any], reading: Reading) -> Ensemble | Forest:
+        """The model that `objects` are when each feeds the next."""
+        steps = steps_of(objects)
+        if not (len(steps) > 1 and steps[0].name == "WindowFeatures"):
+            return _own_forest(steps) or self._pipeline(steps, reading)
+
+        from flashforest.window.settings import SETTINGS, window_and_features
+
+        window, features = window_and_features(*map(steps[0].get, SETTINGS))
+        names = tuple(feature.name for feature in features)
+        model = _own_forest(steps[1:]) or self._pipeline(
+            steps[1:], replace(reading, fitted_on="float32")
         )
-    check_forest(forest)
-    return forest
+        if len(names) != len(model.feature_names):
+            raise FlashforestError("its steps were fitted on different numbers of features")
+        if isinstance(model, Forest):
+            return replace(model, feature_names=names, naming="model", window=window)
+        return replace(model, features=names, window=window, precision=Precision.FLOAT32)
+
+    def member(self, estimator: Any, reading: Reading) -> Ensemble:
+        """An estimator within another."""
+        self._depth += 1
+        check_count(self._depth, _DEEPEST_NESTING, "estimators within one another")
+        ensemble = self._pipeline(steps_of([estimator]), reading)
+        self._depth -= 1
+        return ensemble
+
+    def _pipeline(self, steps: list[Saved], reading: Reading) -> Ensemble:
+        *transformers, final = steps
+        if transformers:
+            table = trace_steps(transformers, bool(reading.sparse))
+            ensemble = self._final(final, replace(reading, sparse=table.is_sparse))
+            if len(table.traces) != ensemble.feature_count:
+                raise FlashforestError("its steps were fitted on different numbers of features")
+            columns = settle_row_types(table.traces, ensemble, reading, self.row_types)
+            ensemble = rewired(ensemble, columns, table.feature_count)
+            ensemble = replace(
+                ensemble,
+                levels={**ensemble.levels, **table.levels},
+                extents={**ensemble.extents, **table.extents},
+            )
+        else:
+            ensemble = self._final(final, reading)
+        # Only the first step has seen the user's own column names.
+        names = input_names(steps[0]) if steps[0].package == "sklearn" else []
+        if names and len(names) != ensemble.feature_count:
+            raise steps[0].damaged("feature_names_in_")
+        return replace(ensemble, features=names) if names else ensemble
+
+    def _final(self, model: Saved, reading: Reading) -> Ensemble:
+        self._models += 1
+        check_count(self._models, limits.MAX_TREES, "estimators")
+        if model.package in ("xgboost", "lightgbm", "catboost"):
+            ensemble = pickled_boosters.convert(model, reading)
+        else:
+            _check_supported(model)
+            if model.name in combined.MODELS:
+                return combined.MODELS[model.name](model, lambda each: self.member(each, reading))
+            ensemble = _MODELS[model.name](model)
+        self._nodes += ensemble.node_count
+        check_count(self._nodes, limits.MAX_NODES, "nodes")
+        return ensemble
 
 
-def steps_of(root: Any) -> list[Any]:
-    """What an input passes through, in order, once searches and pipelines are opened."""
-    steps, waiting = [], [root]
-    for _ in range(_MOST_STEPS):
-        step = waiting.pop()
-        model = describe(step) if _is_sklearn(step) else Saved("")
-        if model.name in _WRAPPERS:
-            inner = model.get(_WRAPPERS[model.name])
-            if inner is None:
-                raise FlashforestError(
-                    f"{model.name} holds no fitted model; fit it, and leave refit on"
-                )
-            waiting.append(inner)
-        elif model.name == "Pipeline":
-            listed = model.get("steps")
-            check_count(len(listed), _MOST_STEPS, "pipeline steps")
-            waiting += [inner for _, inner in reversed(listed)]
-        elif not (step is None or (isinstance(step, str) and step == "passthrough")) or not waiting:
-            steps.append(step)
-        if not waiting:
-            return steps
-    raise FlashforestError(f"the pipeline has more than the limit of {_MOST_STEPS} steps")
+def _own_forest(steps: list[Saved]) -> Forest | None:
+    forest = steps[0].get("forest_")
+    return forest if len(steps) == 1 and isinstance(forest, Forest) else None
 
 
-def _is_sklearn(step: Any) -> bool:
-    return (step.package if isinstance(step, Saved) else readers.library_of(step)) == "sklearn"
-
-
-def _converted(final: Any, scaling: Scaling | None) -> Forest:
-    if not _is_sklearn(final):
-        return _foreign(final, scaling)
-    model = describe(final)
-    if model.name not in _MODELS:
+def _check_supported(model: Saved) -> None:
+    if model.package == "flashforest":
+        if model.get("forest_") is None:
+            raise FlashforestError(f"{model.name} is not fitted; call fit() first")
+        if isinstance(model.get("forest_"), Forest):
+            raise FlashforestError(f"{model.name} cannot follow a scaler or be part of a model")
+        raise FlashforestError("save flashforest's own models with .forest_.save('NAME.forest')")
+    if model.package != "sklearn":
         raise FlashforestError(
-            f"{model.name} is not supported; from scikit-learn we read decision trees, "
-            "RandomForest, ExtraTrees, IsolationForest, GradientBoosting and HistGradientBoosting"
+            f"it holds {printable(model.origin)}, which is not a tree model that we know; if it "
+            "is a subclass of one, save flashforest.load(model) as a .forest file"
         )
+    if model.name not in _MODELS and model.name not in combined.MODELS:
+        way_on = _WAYS_ON.get(model.name, _TREE_MODELS)
+        raise FlashforestError(f"{model.name} is not supported; {way_on}")
     if all(model.get(key) is None for key in ("tree_", "estimators_", "_predictors")):
         raise FlashforestError(f"{model.name} is not fitted; call fit() first")
-    if not (1, 2) <= library_version(model) < (2, 0):
-        raise FlashforestError(
-            f"it comes from scikit-learn {printable(model.field('_sklearn_version', str))}; "
-            "we read models from 1.2 and every later 1.x"
-        )
-    with np.errstate(all="ignore"):  # `assemble` refuses whatever is not finite
-        return _MODELS[model.name](model, scaling)
-
-
-def _foreign(final: Any, scaling: Scaling | None) -> Forest:
-    if not isinstance(final, Saved):
-        return readers.from_estimator(final, scaling)
-    if final.package in ("xgboost", "lightgbm"):
-        return pickled_boosters.convert(final, scaling)
-    if final.package == "flashforest":
-        raise FlashforestError("save flashforest's own models with .forest_.save('NAME.forest')")
-    raise FlashforestError(
-        f"it holds {printable(final.origin)}, which is not a supported model; "
-        "nothing that a file names is run, so a class of your own cannot be read"
-    )
+    check_version(model)

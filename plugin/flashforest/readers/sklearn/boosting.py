@@ -11,26 +11,28 @@ from numpy.typing import NDArray
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest import Forest, Link, Task
+from flashforest.forest import Link, Task
 from flashforest.forest.checks import check_count
-from flashforest.forest.thresholds import Precision, Transform, below
-from flashforest.readers.assemble import CERTAIN, Tree, assemble
+from flashforest.forest.thresholds import Precision, below
 from flashforest.readers.containers.saved import Saved, plain_values
+from flashforest.readers.ensemble import CERTAIN, Ensemble, Tree
 from flashforest.readers.sklearn.categories import (
     Categories,
     categorical_flags,
     encoder_levels,
     text_levels,
 )
-from flashforest.readers.sklearn.fields import describe, library_version, node_arrays
+from flashforest.readers.sklearn.fields import describe, input_count, library_version, node_arrays
 from flashforest.readers.sklearn.forests import read_trees
 from flashforest.support.wording import printable
 
-#: By a classifier's loss class, under its names before and since 1.4: the link, and the factor
+#: By a classifier's loss class, under all the names that it has had: the link, and the factor
 #: that scores take before it.
 _CLASS_LINKS = {
     "HalfBinomialLoss": (Link.LOGISTIC, 1.0),
     "BinomialDeviance": (Link.LOGISTIC, 1.0),
+    "BinaryCrossEntropy": (Link.LOGISTIC, 1.0),
+    "CategoricalCrossEntropy": (Link.SOFTMAX, 1.0),
     "ExponentialLoss": (Link.LOGISTIC, 2.0),
     "HalfMultinomialLoss": (Link.SOFTMAX, 1.0),
     "MultinomialDeviance": (Link.SOFTMAX, 1.0),
@@ -43,7 +45,7 @@ _NODE_FIELDS = {
 _MOST_CODES = 256
 
 
-def gradient_boosting(model: Saved, transform: Transform | None) -> Forest:
+def gradient_boosting(model: Saved) -> Ensemble:
     score_count = model.field("estimators_", np.ndarray).shape[1]
     rate = model.field("learning_rate", float)
     link, factor, labels, cutoff = Link.IDENTITY, 1.0, [], 0.0
@@ -51,27 +53,47 @@ def gradient_boosting(model: Saved, transform: Transform | None) -> Forest:
         link, factor = _class_link(model)
         labels = plain_values(model.get("classes_"), "class label")
         # A score of exactly 0 is the second class's, except under the old log loss.
-        if describe(model.get("_loss")).name != "BinomialDeviance" and link is Link.LOGISTIC:
+        if loss_of(model).name != "BinomialDeviance" and link is Link.LOGISTIC:
             cutoff = math.nextafter(0.0, -math.inf)
     trees = [
         replace(tree, value=np.asarray(tree.value)[:, 0, 0] * rate * factor, score=at % score_count)
         for at, tree in enumerate(read_trees(model))
     ]
-    return assemble(
+    return Ensemble(
         trees,
         task=Task.CLASSIFICATION if labels else Task.REGRESSION,
         precision=Precision.FLOAT32,
-        features=model.field("n_features_in_", int),
+        features=input_count(model),
         base=_starting_scores(model, link, score_count),
         link=link,
         labels=labels,
         cutoff=cutoff,
-        transform=transform,
+    )
+
+
+def loss_of(model: Saved) -> Saved:
+    return describe(model.get("loss_" if model.get("_loss") is None else "_loss"))  # renamed in 1.1
+
+
+def value_link(model: Saved) -> str:
+    """The class name of a HistGradientBoostingRegressor's link. Before 1.1, a loss had none."""
+    loss = loss_of(model)
+    if library_version(model) < (1, 1):
+        return "LogLink" if loss.name == "Poisson" else "IdentityLink"
+    return describe(loss.get("link")).name
+
+
+def baseline(model: Saved) -> NDArray[np.float64]:
+    is_one_number = isinstance(model.get("_baseline_prediction"), float | np.floating)  # before 1.1
+    return np.ravel(
+        model.field("_baseline_prediction", float)
+        if is_one_number
+        else model.numbers("_baseline_prediction")
     )
 
 
 def _class_link(model: Saved) -> tuple[Link, float]:
-    loss = describe(model.get("_loss")).name
+    loss = loss_of(model).name
     if loss not in _CLASS_LINKS:
         raise FlashforestError(f"the loss {loss} is not supported for a {model.name}")
     return _CLASS_LINKS[loss]
@@ -110,23 +132,22 @@ def _dummy_shares(dummy: Saved) -> NDArray[np.float64]:
     )
 
 
-def histogram_boosting(model: Saved, transform: Transform | None) -> Forest:
-    feature_count = model.field("n_features_in_", int)
-    check_count(feature_count, limits.MAX_FEATURES, "features")
-    base = model.numbers("_baseline_prediction").ravel()
+def histogram_boosting(model: Saved) -> Ensemble:
+    feature_count = input_count(model)
+    base = baseline(model)
     factor, labels = 1.0, []
     if model.name.endswith("Classifier"):
         link, factor = _class_link(model)
         labels = plain_values(model.get("classes_"), "class label")
     else:
-        link_name = describe(describe(model.get("_loss")).get("link")).name
+        link_name = value_link(model)
         if link_name not in _VALUE_LINKS:
             raise FlashforestError(f"a loss with the link {link_name} is not supported")
         link = _VALUE_LINKS[link_name]
     trees = _histogram_trees(model, feature_count, len(base), factor)
     if len(labels) == 1:  # the library fits this as two classes, of which one never occurs
         trees, link, base = [CERTAIN], Link.IDENTITY, np.zeros(1)
-    return assemble(
+    return Ensemble(
         trees,
         task=Task.CLASSIFICATION if labels else Task.REGRESSION,
         precision=Precision.FLOAT64,
@@ -135,8 +156,17 @@ def histogram_boosting(model: Saved, transform: Transform | None) -> Forest:
         link=link,
         labels=labels,
         levels=text_levels(model),
-        transform=transform,
+        extents=_extents(model, feature_count),
     )
+
+
+def _extents(model: Saved, feature_count: int) -> dict[int, float]:
+    edges = describe(model.get("_bin_mapper")).field("bin_thresholds_", list)
+    return {
+        feature: float(np.ptp(each))
+        for feature, each in zip(_columns(model, feature_count)[0].tolist(), edges, strict=True)
+        if isinstance(each, np.ndarray) and each.dtype.kind == "f" and each.size
+    }
 
 
 def _histogram_trees(

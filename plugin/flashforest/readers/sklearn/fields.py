@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,33 +12,49 @@ from numpy.typing import NDArray
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest.checks import check_count
-from flashforest.readers.containers.saved import Saved
-from flashforest.readers.subclasses import check_methods, library_class
+from flashforest.readers.containers.live import as_saved
+from flashforest.readers.containers.saved import Saved, plain_values
 from flashforest.support.wording import printable
 
 
 def describe(value: Any) -> Saved:
     """A scikit-learn object as `Saved`. Anything else, or anything altered, is refused by name."""
-    saved = value if isinstance(value, Saved) else _describe_object(value)
+    saved = as_saved(value)
     if saved.package != "sklearn":
         raise FlashforestError(f"{printable(saved.origin)} is not supported")
-    check_methods(saved.name, saved.state)
     return saved
 
 
-def _describe_object(value: Any) -> Saved:
-    own = library_class(value, "sklearn")
-    if own is None or own.__module__ == "sklearn.base":
-        return Saved(f"{type(value).__module__}.{type(value).__name__}")
-    state = vars(value) if hasattr(value, "__dict__") else value.__getstate__()
-    version = sys.modules["sklearn"].__version__
-    return Saved(f"{own.__module__}.{own.__name__}", state={**state, "_sklearn_version": version})
+def library_version(model: Saved) -> tuple[int, ...]:
+    """The version of the scikit-learn that a model came from."""
+    return tuple(map(int, re.findall(r"\d{1,4}", model.field("_sklearn_version", str)[:20])[:3]))
 
 
-def library_version(model: Saved) -> tuple[int, int]:
-    """The major and minor version of the scikit-learn that a model came from."""
-    major, minor = re.findall(r"\d{1,4}", model.field("_sklearn_version", str)[:20])[:2]
-    return int(major), int(minor)
+def check_version(model: Saved) -> None:
+    is_recorded = model.get("_sklearn_version") is not None
+    if not is_recorded or not (0, 24) <= library_version(model) < (2, 0):
+        version = printable(model.field("_sklearn_version", str)) if is_recorded else "before 0.18"
+        raise FlashforestError(
+            f"it comes from scikit-learn {version}; we read models from 0.24 and every 1.x, "
+            "so train it again with one of those"
+        )
+
+
+def input_count(model: Saved) -> int:
+    count = model.field("n_features_in_", int)
+    check_count(count, limits.MAX_FEATURES, "features")
+    return count
+
+
+def input_names(model: Saved) -> list[str]:
+    """The columns of the data frame that it was fitted on, if it was."""
+    for key in (
+        "feature_names_in_",
+        "_feature_names_in",
+    ):  # the second is a ColumnTransformer's in 0.24
+        if model.get(key) is not None:
+            return [str(name) for name in plain_values(model.get(key), "feature name")]
+    return []
 
 
 def node_arrays(holders: Iterable[Saved], known: set[str]) -> list[NDArray[Any]]:

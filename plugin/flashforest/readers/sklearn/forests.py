@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest import Forest, Link, Task
+from flashforest.forest import Link, Task
 from flashforest.forest.checks import check_count
-from flashforest.forest.thresholds import Precision, Transform, widened
-from flashforest.readers.assemble import Tree, assemble
+from flashforest.forest.thresholds import Precision, widened
 from flashforest.readers.containers.saved import Saved, plain_values
+from flashforest.readers.ensemble import Ensemble, Tree
 from flashforest.readers.intervals import Intervals
 from flashforest.readers.sklearn.categories import Categories, encoder_levels, text_levels
-from flashforest.readers.sklearn.fields import describe, library_version, node_arrays
+from flashforest.readers.sklearn.fields import describe, input_count, library_version, node_arrays
 
 _NODE_FIELDS = {
     *("left_child", "right_child", "feature", "threshold", "missing_go_to_left"),
@@ -36,50 +36,52 @@ _TREE_CLASSES = {
 _TIE_MARGIN = 1e-12
 
 
-def classifier(model: Saved, transform: Transform | None) -> Forest:
-    if model.field("n_outputs_", int) != 1:
-        raise FlashforestError(
-            f"this {model.name} is multi-label or multi-output classification, which is not "
-            "supported; train one model for each output"
-        )
+def classifier(model: Saved) -> Ensemble:
+    outputs = model.field("n_outputs_", int)
+    check_count(outputs, limits.MAX_OUTPUTS, "outputs")
+    listed = [model.get("classes_")] if outputs == 1 else model.field("classes_", list)
+    labels = [plain_values(each, "class label") for each in listed]
     trees = []
     for tree in read_trees(model):
-        shares = np.asarray(tree.value)[:, 0, :]
+        shares = np.asarray(tree.value)
         if library_version(model) < (1, 4):  # these stored weighted counts
-            shares = shares / shares.sum(axis=1, keepdims=True)
-        trees.append(replace(tree, value=shares))
-    labels = plain_values(model.get("classes_"), "class label")
-    return _averaged(model, trees, labels, transform)
+            shares = shares / shares.sum(axis=2, keepdims=True)
+        # Every output has room for the most classes that any has.
+        parts = [shares[:, at, : len(each)] for at, each in enumerate(labels)]
+        trees.append(replace(tree, value=shares[:, 0] if outputs == 1 else np.hstack(parts)))
+    ensemble = _averaged(model, trees, Task.CLASSIFICATION)
+    return (
+        replace(ensemble, labels=labels[0])
+        if outputs == 1
+        else replace(ensemble, output_labels=labels)
+    )
 
 
-def regressor(model: Saved, transform: Transform | None) -> Forest:
+def regressor(model: Saved) -> Ensemble:
     trees = [replace(t, value=np.asarray(t.value)[:, :, 0]) for t in read_trees(model)]
-    return _averaged(model, trees, [], transform)
+    return _averaged(model, trees, Task.REGRESSION)
 
 
-def _averaged(
-    model: Saved, trees: list[Tree], labels: list[Any], transform: Transform | None
-) -> Forest:
+def _averaged(model: Saved, trees: list[Tree], task: Task) -> Ensemble:
     precision = Precision.FLOAT32
     if model.get("_preprocessor") is not None:
         # Categories are matched in float64, and only the other features are cast to float32.
         precision = Precision.FLOAT64
         trees = [replace(tree, threshold=widened(tree.threshold)) for tree in trees]
-    return assemble(
+    return Ensemble(
         trees,
-        task=Task.CLASSIFICATION if labels else Task.REGRESSION,
+        task=task,
         precision=precision,
-        features=model.field("n_features_in_", int),
+        features=input_count(model),
         divisor=len(trees),
-        labels=labels,
         levels=text_levels(model),
-        transform=transform,
+        thresholds_from_data=members(model)[0].field("splitter", str) == "best",
     )
 
 
-def isolation_forest(model: Saved, transform: Transform | None) -> Forest:
+def isolation_forest(model: Saved) -> Ensemble:
     """The library's score is -2 ** -(mean path length / that expected of `max_samples_` rows)."""
-    feature_count = model.field("n_features_in_", int)
+    feature_count = input_count(model)
     estimators = members(model)
     # With every feature in use, the library lists them shuffled but does not shuffle the input.
     has_subsets = model.field("_max_features", int) != feature_count
@@ -100,7 +102,7 @@ def isolation_forest(model: Saved, transform: Transform | None) -> Forest:
     offset = model.field("offset_", float)
     if not offset < 0:
         raise FlashforestError(f"its offset_ is {offset}, where scores lie between -1 and 0")
-    return assemble(
+    return Ensemble(
         trees,
         task=Task.ANOMALY,
         precision=Precision.FLOAT32,
@@ -111,7 +113,7 @@ def isolation_forest(model: Saved, transform: Transform | None) -> Forest:
         link=Link.ISOLATION,
         labels=(-1, 1),
         cutoff=-math.log(-offset) - _TIE_MARGIN,
-        transform=transform,
+        thresholds_from_data=False,
     )
 
 

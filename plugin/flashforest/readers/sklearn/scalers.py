@@ -1,19 +1,21 @@
-"""A pipeline's scalers, as the `Transform` that is folded into thresholds."""
+"""A scaler's arithmetic, in each type that it may have been done in."""
 
 from __future__ import annotations
 
+import math
+from enum import Enum
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest.checks import check_count
+from flashforest.readers.columns import TO_FLOAT32, Step
 from flashforest.readers.containers.saved import Saved
+from flashforest.readers.sklearn.fields import library_version
 
 #: Each scaler's arithmetic in its own order, so that it rounds alike: operation, field, switch.
-_ARITHMETIC: dict[str, list[tuple[np.ufunc, str, str | None]]] = {
+ARITHMETIC: dict[str, list[tuple[np.ufunc, str, str | None]]] = {
     "StandardScaler": [(np.subtract, "mean_", "with_mean"), (np.divide, "scale_", "with_std")],
     "RobustScaler": [
         (np.subtract, "center_", "with_centering"),
@@ -22,48 +24,70 @@ _ARITHMETIC: dict[str, list[tuple[np.ufunc, str, str | None]]] = {
     "MinMaxScaler": [(np.multiply, "scale_", None), (np.add, "min_", None)],
     "MaxAbsScaler": [(np.divide, "scale_", None)],
 }
+#: The field that has the type of the rows. StandardScaler's are always float64.
+_TYPED = {"RobustScaler": "center_", "MinMaxScaler": "scale_", "MaxAbsScaler": "scale_"}
+#: A field that measures the features' spread, and about how many times it their range is.
+_SPREAD = {
+    "StandardScaler": ("scale_", 4),
+    "RobustScaler": ("scale_", 3),
+    "MinMaxScaler": ("data_range_", 1),
+}
 
 
-class Scaling:
-    """Scalers one after another, in float64."""
+class RowType(Enum):
+    """The rows that a scaler was fitted on. It works in their type."""
 
-    def __init__(self, scalers: list[Saved]) -> None:
-        for scaler in scalers:
-            if scaler.name not in _ARITHMETIC:
-                raise FlashforestError(
-                    f"the pipeline step {scaler.name} is not supported; "
-                    f"only {', '.join(_ARITHMETIC)} can be folded into the trees"
+    FLOAT64 = "float64"
+    FLOAT32 = "float32"
+    #: As from a data frame that has integer columns beside its float32 ones.
+    WIDENED = "float32 values held as float64"
+
+
+def rounds_operands(scaler: Saved) -> bool:
+    """Whether it casts its own float64 numbers to float32 for float32 rows."""
+    return scaler.name == "StandardScaler" and library_version(scaler) >= (1, 8)
+
+
+class Scaler:
+    def __init__(self, saved: Saved, count: int, is_sparse: bool) -> None:
+        self.saved = saved
+        self._operations: list[tuple[np.ufunc, NDArray[Any]]] = []
+        for operation, key, switch in ARITHMETIC[saved.name]:
+            if switch is None or saved.field(switch, int):
+                operand = saved.numbers(key)
+                if operand.shape != (count,):
+                    raise saved.damaged(key)
+                inverts = is_sparse and operation is np.divide
+                self._operations.append(
+                    (np.multiply, 1 / operand) if inverts else (operation, operand)
                 )
-            if scaler.get("n_features_in_") is None:
-                raise FlashforestError(f"{scaler.name} is not fitted; call fit() first")
-        self.feature_count = scalers[0].field("n_features_in_", int)
-        check_count(self.feature_count, limits.MAX_FEATURES, "features")
-        self._operations = [each for scaler in scalers for each in self._operations_of(scaler)]
+        if saved.get("clip"):
+            low, high = saved.get("feature_range") if saved.name == "MinMaxScaler" else (-1, 1)
+            self._operations.append((np.maximum, np.full(count, float(low))))
+            self._operations.append((np.minimum, np.full(count, float(high))))
+        self._rounds_operands = rounds_operands(saved) and not is_sparse
+        typed = saved.get(_TYPED.get(saved.name, ""))
+        #: Whether it was fitted on float32, or None where its fields do not say.
+        self.is_float32 = typed.dtype == np.float32 if isinstance(typed, np.ndarray) else None
 
-    def _operations_of(self, scaler: Saved) -> list[tuple[np.ufunc, NDArray[np.float64]]]:
-        operations = []
-        for operation, key, switch in _ARITHMETIC[scaler.name]:
-            if switch is None or scaler.field(switch, int):
-                operand = scaler.numbers(key).astype(np.float64)
-                if operand.shape != (self.feature_count,):
-                    raise scaler.damaged(key)
-                operations.append((operation, operand))
-        if scaler.get("clip"):
-            low, high = scaler.get("feature_range") if scaler.name == "MinMaxScaler" else (-1, 1)
-            operations.append((np.maximum, np.full(self.feature_count, float(low))))
-            operations.append((np.minimum, np.full(self.feature_count, float(high))))
-        return operations
+    def extent(self, column: int) -> float:
+        """About how wide a column's range was, or 0."""
+        key, factor = _SPREAD.get(self.saved.name, ("", 0))
+        known = self.saved.get(key) is not None
+        return factor * float(self.saved.numbers(key)[column]) if known else 0.0
 
-    def __call__(self, features: NDArray[Any], values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def steps(self, column: int, rows: RowType) -> list[Step]:
+        """One float32 operation is the float64 one, rounded."""
+        steps = [] if rows is RowType.FLOAT64 else [TO_FLOAT32]
         for operation, operands in self._operations:
-            operand = operands[features]
-            usable = np.isfinite(operand)
-            if operation in (np.multiply, np.divide):
-                usable &= operand > 0
-            if not usable.all():
+            operand = float(operands[column])
+            if rows is RowType.FLOAT32 and self._rounds_operands:
+                operand = float(np.float32(operand))
+            rises = operand > 0 or operation not in (np.multiply, np.divide)
+            if not (rises and math.isfinite(operand)):
                 raise FlashforestError(
-                    f"a scaler has the value {operand[~usable][0]} for feature "
-                    f"{features[~usable][0]}, so it cannot be folded into the trees"
+                    f"a scaler has the value {operand} for feature {column}, so it cannot be "
+                    "folded into the trees"
                 )
-            values = operation(values, operand)
-        return values
+            steps += [Step(operation, operand), *[TO_FLOAT32] * (rows is RowType.FLOAT32)]
+        return steps

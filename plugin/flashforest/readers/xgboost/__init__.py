@@ -1,4 +1,4 @@
-"""XGBoost's `.json` and `.ubj` files and fitted objects. Reading a file needs no XGBoost.
+"""XGBoost's `.json` and `.ubj` files, and the same bytes in a pickle. It needs no XGBoost.
 
 The result is what `predict` gives on the object that was saved: an estimator such as
 `XGBClassifier` stops at its best iteration, and a `Booster` uses every tree.
@@ -7,8 +7,8 @@ The result is what `predict` gives on the object that was saved: an estimator su
 from __future__ import annotations
 
 import json
-import math
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest import Forest, Link, Task
+from flashforest.forest import Link, Task
 from flashforest.forest.checks import check_count
-from flashforest.forest.thresholds import Precision, Transform, below
-from flashforest.readers.assemble import Tree, assemble
-from flashforest.readers.boosted import category_split, named_features, redirected, threshold_split
+from flashforest.forest.reading import Reading, ReadingError
+from flashforest.forest.thresholds import Precision, below, widened
+from flashforest.readers.ensemble import Ensemble, Tree, named_features
 from flashforest.readers.intervals import Intervals
 from flashforest.readers.xgboost.document import read_document
 
@@ -67,28 +67,15 @@ _UNSIGNED_BITS = {10: 8, 12: 16, 14: 32, 16: 64}
 _LEAST_PROBABILITY = np.float32(1e-6)
 
 
-def read(path: Path) -> Forest:
-    """The `Forest` of a file that `save_model` wrote."""
-    return from_bytes(path.read_bytes())
-
-
-def from_estimator(estimator: Any, transform: Transform | None = None) -> Forest:
-    """The `Forest` of a `Booster`, or of a fitted estimator such as `XGBClassifier`."""
-    if hasattr(estimator, "save_raw"):
-        booster, settings = estimator, {}
-    else:
-        booster = getattr(estimator, "_Booster", None)
-        kind = "classifier" if hasattr(estimator, "predict_proba") else "regressor"
-        settings = {**vars(estimator), "_estimator_type": kind}
-    if booster is None or not _has_rounds(booster):
-        raise FlashforestError(f"{type(estimator).__name__} is not fitted; train it first")
-    return from_bytes(bytes(booster.save_raw("json")), settings, transform)
+def read(path: Path, reading: Reading) -> Ensemble:
+    """The model in a file that `save_model` wrote."""
+    return from_bytes(path.read_bytes(), reading)
 
 
 def from_bytes(
-    model: bytes, settings: Mapping[str, Any] | None = None, transform: Transform | None = None
-) -> Forest:
-    """The `Forest` of a saved or pickled Booster.
+    model: bytes, reading: Reading, settings: Mapping[str, Any] | None = None
+) -> Ensemble:
+    """A saved or pickled Booster.
 
     `settings` are the attributes of the estimator around it, with `_estimator_type`, or empty for
     a bare Booster. By default they are what the file records.
@@ -105,33 +92,73 @@ def from_bytes(
     objective = learner["objective"]["name"]
     link = _link(objective, scores)
     labels = _labels(objective, scores, settings)
+    is_multi_label = bool(labels) and link is Link.LOGISTIC and scores > 1
+    if objective == "binary:logitraw" and version < (1, 3, 3):
+        raise FlashforestError(
+            f"XGBoost {_spelt(version)} wrote it, and binary:logitraw changed its meaning in 1.3; "
+            "train it again with a later version"
+        )
 
     names, count = learner.get("feature_names") or (), int(shape["num_feature"])
     if names and len(names) != count:
         raise FlashforestError(f"it names {len(names)} features but has {count}")
-    best = learner["attributes"].get("best_iteration") if settings else None
-    missing = math.nan if settings.get("missing") is None else float(settings["missing"])
-    with np.errstate(all="ignore"):
-        trees = _trees(learner["gradient_booster"], scores, best, float(np.float32(missing)))
-        base = _base(shape["base_score"], link, scores)
-    return assemble(
-        trees,
+    booster = learner["gradient_booster"]
+    count_used = _trees_used(learner, scores, settings)
+    trees = _trees(booster, count_used, _missing(settings, reading))
+    if version < (1, 7, 3) and any(tree.get("categories") for tree in _model(booster)["trees"]):
+        raise FlashforestError(
+            f"XGBoost {_spelt(version)} wrote it, and splits on categories changed their meaning "
+            "in 1.7.3; train it again with a later version"
+        )
+    return Ensemble(
+        list(map(_without_zeros, trees)) if reading.sparse else trees,
         task=Task.CLASSIFICATION if labels else Task.REGRESSION,
-        precision=Precision.FLOAT32,
+        precision=Precision.FLOAT64 if reading.sparse else Precision.FLOAT32,
         features=named_features(names, "f") if names else count,
-        base=base,
+        base=_base(shape["base_score"], link, scores),
         link=link,
-        labels=labels,
-        levels=_category_names(_model(learner["gradient_booster"]), version),
-        transform=transform,
+        labels=() if is_multi_label else labels,
+        output_labels=[(0, 1)] * scores if is_multi_label else (),
+        levels=_category_names(_model(booster), version),
+        keys=frozenset(["missing"]),
     )
 
 
-def _has_rounds(booster: Any) -> bool:
-    try:
-        return bool(booster.num_boosted_rounds())
-    except ValueError:
-        return False
+def _missing(settings: Mapping[str, Any], reading: Reading) -> list[float]:
+    """The number that counts as missing, if there is one."""
+    given = (settings.get("missing"), reading.missing)
+    values = {float(np.float32(each)) for each in given if each is not None and each == each}
+    if len(values) > 1:
+        raise ReadingError(f"the model records missing={given[0]}; remove `missing`", "missing")
+    return list(values)
+
+
+def _without_zeros(tree: Tree) -> Tree:
+    """For float64 inputs. A sparse matrix leaves out its zeros before they are cast to float32."""
+    nan_left = tree.array("nan_left", np.bool_)
+    intervals = {
+        node: Intervals(widened(split.edges), split.first_left).redirected([0], [0], nan_left[node])
+        for node, _, split in tree.splits(tree.feature)
+    }
+    return replace(tree, intervals=intervals)
+
+
+def gains(model: bytes) -> NDArray[np.float32]:
+    """Each feature's mean gain, which is `feature_importances_` but for a factor."""
+    learner = read_document(model).learner
+    count = int(learner["learner_model_param"]["num_feature"])
+    check_count(count, limits.MAX_FEATURES, "features")
+    total, splits = np.zeros((2, count), np.float32)
+    for tree in _model(learner["gradient_booster"])["trees"]:
+        is_split = _wholes(tree["left_children"]) >= 0
+        tested = _wholes(tree["split_indices"])[is_split]
+        np.add.at(total, tested, _floats(tree["loss_changes"])[is_split])
+        np.add.at(splits, tested, 1)
+    return np.asarray(total / np.maximum(splits, 1))
+
+
+def _spelt(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
 
 
 def _link(objective: str, scores: int) -> Link:
@@ -150,16 +177,12 @@ def _link(objective: str, scores: int) -> Link:
 def _labels(objective: str, scores: int, settings: Mapping[str, Any]) -> list[Any]:
     """The class labels, or none for a model that predicts numbers."""
     link = _LINKS[objective]
-    if settings.get("_estimator_type") == "classifier":
+    # Until 1.4, a file named the estimator's class.
+    if settings.get("_estimator_type") == "classifier" or "Classifier" in settings.get("type", ""):
         if link not in (Link.LOGISTIC, Link.SOFTMAX):
             raise FlashforestError(
                 f"a classifier with the objective {objective} gives no probabilities; "
                 "use binary:logistic"
-            )
-        if link is Link.LOGISTIC and scores > 1:
-            raise FlashforestError(
-                "a multi-label classifier is not supported; save its get_booster(), "
-                "which predicts a probability for each label"
             )
     elif link is not Link.SOFTMAX and (settings or objective != "binary:logistic" or scores > 1):
         return []
@@ -189,17 +212,26 @@ def _model(booster: Mapping[str, Any]) -> Mapping[str, Any]:
     return model
 
 
-def _trees(booster: Mapping[str, Any], scores: int, best: str | None, missing: float) -> list[Tree]:
-    model = _model(booster)
+def _trees_used(learner: Mapping[str, Any], scores: int, settings: Mapping[str, Any]) -> int:
+    """An estimator stops at its best iteration."""
+    model, attributes = _model(learner["gradient_booster"]), learner["attributes"]
     count = len(model["trees"])
     if not count == len(model["tree_info"]) == int(model["gbtree_model_param"]["num_trees"]):
         raise FlashforestError("its list of trees is not as long as num_trees says")
-    if best is not None:
-        per_round = scores * int(model["gbtree_model_param"].get("num_parallel_tree", 1))
-        ends = model.get("iteration_indptr") or range(0, count + 1, per_round)
-        if not 0 <= int(best) < len(ends) - 1:
-            raise FlashforestError(f"best_iteration is {best}, but it has {len(ends) - 1} rounds")
-        count = ends[int(best) + 1]
+    if not settings or "best_iteration" not in attributes:
+        return count
+    best = int(attributes["best_iteration"])
+    # Before 1.6, the trees in a round were not recorded, but those up to the best round were.
+    limit = attributes.get("best_ntree_limit") or settings.get("best_ntree_limit") or best + 1
+    parallel = model["gbtree_model_param"].get("num_parallel_tree") or int(limit) // (best + 1)
+    ends = model.get("iteration_indptr") or range(0, count + 1, scores * int(parallel))
+    if not 0 <= best < len(ends) - 1:
+        raise FlashforestError(f"best_iteration is {best}, but it has {len(ends) - 1} rounds")
+    return int(ends[best + 1])
+
+
+def _trees(booster: Mapping[str, Any], count: int, missing: list[float]) -> list[Tree]:
+    model = _model(booster)
     check_count(count, limits.MAX_TREES, "trees")
     weights = _floats(booster.get("weight_drop", model.get("weight_drop", ())))
     return [
@@ -213,7 +245,7 @@ def _trees(booster: Mapping[str, Any], scores: int, best: str | None, missing: f
     ]
 
 
-def _tree(tree: Mapping[str, Any], score: int, weight: float, missing: float) -> Tree:
+def _tree(tree: Mapping[str, Any], score: int, weight: float, missing: list[float]) -> Tree:
     _refuse_unknown(tree, _TREE_ENTRIES)
     left, right = _wholes(tree["left_children"]), _wholes(tree["right_children"])
     conditions = _floats(tree["split_conditions"])
@@ -230,10 +262,10 @@ def _tree(tree: Mapping[str, Any], score: int, weight: float, missing: float) ->
         value = _floats(tree["base_weights"]).reshape(-1, width)
 
     intervals = _category_splits(tree)
-    if not math.isnan(missing):
+    if missing:
         for node in np.flatnonzero(left >= 0).tolist():
-            split = intervals.get(node) or threshold_split(float(threshold[node]))
-            intervals[node] = redirected(split, missing, missing, bool(nan_left[node]))
+            split = intervals.get(node) or Intervals.up_to(threshold[node])
+            intervals[node] = split.redirected(missing, missing, nan_left[node])
     return Tree(
         feature=_wholes(tree["split_indices"]),
         threshold=threshold,
@@ -258,7 +290,7 @@ def _category_splits(tree: Mapping[str, Any]) -> dict[int, Intervals]:
     if sizes.min() < 0 or sizes.sum() > len(codes):
         raise FlashforestError(f"tree {tree['id']}: its list of categories is cut off")
     return {
-        node: category_split(codes[start : start + size], inside_left=False)
+        node: Intervals.of_codes(codes[start : start + size], inside_left=False)
         for node, start, size in zip(nodes, tree["categories_segments"], sizes, strict=True)
     }
 

@@ -10,21 +10,26 @@ from typing import Any, NamedTuple
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest.checks import check_count
+from flashforest.readers.formats import OLD_XGBOOST
 from flashforest.readers.xgboost import ubjson
 
 _NEWEST_MAJOR_VERSION = 3
 # A UBJSON object opens with the type of its first key's length.
 _UBJSON_START = re.compile(rb"\{[iUIlL]")
+# Before 1.0 a model starts with its base score, and then its number of features.
+_OLDEST_START = re.compile(rb"[^{]...[^\0].\0\0", re.S)
 
 
 class Document(NamedTuple):
     learner: Mapping[str, Any]
-    #: The major and minor version of the XGBoost that wrote it.
+    #: The version of the XGBoost that wrote it.
     version: tuple[int, ...]
 
 
 def read_document(model: bytes) -> Document:
     """What `save_model` writes, or a pickled Booster's state."""
+    if model.startswith((b"CONFIG-offset:", b"binf")) or _OLDEST_START.match(model):
+        raise FlashforestError(f"an XGBoost before 1.3 pickled it; {OLD_XGBOOST}")
     if _UBJSON_START.match(model):
         document = ubjson.loads(model)
     else:
@@ -45,4 +50,4 @@ def read_document(model: bytes) -> Document:
         )
     if "attributes" not in document["learner"]:
         raise FlashforestError("it holds no trees; write it with save_model(), not save_config()")
-    return Document(document["learner"], tuple(document["version"][:2]))
+    return Document(document["learner"], tuple(document["version"][:3]))

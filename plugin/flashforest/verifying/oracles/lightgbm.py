@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -11,33 +10,21 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from flashforest.forest import Forest
-from flashforest.forest.thresholds import stands_for
-from flashforest.verifying.oracles import OracleUnavailable
-from flashforest.verifying.oracles.answers import Answers
+from flashforest.forest.reading import Reading
+from flashforest.readers.ensemble import Ensemble
+from flashforest.verifying.oracles.library import OneCall, Rows
 
 
-class LightGBMOracle(Answers):
-    def __init__(self, text: str, forest: Forest) -> None:
-        super().__init__(f"LightGBM {lightgbm.__version__}", forest)
+class LightGBM(OneCall):
+    def __init__(self, text: str, model: Ensemble, best_iteration: int = 0) -> None:
+        super().__init__(f"LightGBM {lightgbm.__version__}", model)
         # tree_sizes counts bytes, and LightGBM aborts the process where an editor has changed them.
         self._booster = lightgbm.Booster(model_str=re.sub(r"\ntree_sizes=.*", "", text))
-        self._thresholds = defaultdict(list)
-        tests = zip(_lines(text, "split_feature"), _lines(text, "threshold"), strict=True)
-        for feature, threshold in tests:
-            self._thresholds[int(feature)].append(float(threshold))
+        self._rounds = best_iteration
 
-    def outputs(self, rows: NDArray[Any]) -> NDArray[Any]:
-        return np.asarray(self._booster.predict(stands_for(rows, self._thresholds)))
+    def outputs(self, rows: Rows) -> NDArray[Any]:
+        return np.asarray(self._booster.predict(rows, num_iteration=self._rounds))
 
 
-def open_oracle(path: Path, forest: Forest) -> LightGBMOracle:
-    try:
-        return LightGBMOracle(path.read_text(encoding="utf-8-sig"), forest)
-    except lightgbm.basic.LightGBMError as error:
-        raise OracleUnavailable(f"LightGBM {lightgbm.__version__} cannot load the model") from error
-
-
-def _lines(text: str, key: str) -> list[str]:
-    """The entries of every tree's line `key`."""
-    return " ".join(re.findall(rf"\n{key}=(.*)", text)).split()
+def open_library(path: Path, model: Ensemble, reading: Reading) -> LightGBM:
+    return LightGBM(path.read_text(encoding="utf-8-sig"), model)

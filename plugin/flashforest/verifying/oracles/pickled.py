@@ -1,14 +1,15 @@
-"""The oracle for pickle and joblib files."""
+"""The library for pickle and joblib files."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
-from flashforest.forest import Forest
+from flashforest.forest.reading import Reading
 from flashforest.readers.containers.unpickle import unpickle
-from flashforest.verifying.oracles import Oracle
-from flashforest.verifying.oracles.sklearn import saved_oracle
+from flashforest.readers.ensemble import Ensemble
+from flashforest.verifying.oracles.library import Library
+from flashforest.verifying.oracles.sklearn import saved_library
 
 
-def open_oracle(path: Path, forest: Forest) -> Oracle:
-    return saved_oracle(unpickle(path), forest)
+def open_library(path: Path, model: Ensemble, reading: Reading) -> Library:
+    return saved_library(unpickle(path), reading)

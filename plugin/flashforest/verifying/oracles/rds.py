@@ -8,7 +8,6 @@ from __future__ import annotations
 import shutil
 import subprocess
 import tempfile
-from collections import defaultdict
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -17,22 +16,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flashforest.errors import FlashforestError
-from flashforest.forest import Forest
-from flashforest.forest.thresholds import stands_for
-from flashforest.readers.r.rds import model_of
-from flashforest.readers.r.rds_values import read_rds
+from flashforest.forest.reading import Reading
+from flashforest.readers.ensemble import Ensemble
+from flashforest.readers.r.rds import unwrapped
+from flashforest.readers.r.rds_parser import read_rds
 from flashforest.verifying.oracles import Absence, OracleUnavailable
-from flashforest.verifying.oracles.answers import Answers
+from flashforest.verifying.oracles.library import OneCall
 from flashforest.verifying.oracles.rds_copy import plain_copy
 
 _PARTS_THAT_PREDICT = ("forest", "type", "classes", "importance", "coefs")
 _FIRST_RANGER_WITH_NA = (0, 16, 4)
 
 
-class ROracle(Answers):
-    def __init__(self, path: Path, forest: Forest, rscript: str) -> None:
-        saved = read_rds(path)
-        model = self._model = model_of(saved)
+class R(OneCall):
+    """Of caret's object, R is asked about the final model: the rest would run the file's code."""
+
+    def __init__(self, path: Path, ensemble: Ensemble, reading: Reading, rscript: str) -> None:
+        saved, model, self._inputs = unwrapped(read_rds(path), reading)
+        self._model = model
         self._rscript = rscript
         # The package's name is one of our own two, never text from the file.
         asked = self._run("-e", f"cat(format(packageVersion('{model.package}')))")
@@ -41,7 +42,7 @@ class ROracle(Answers):
                 f"the R package {model.package} is not installed", Absence.NOT_INSTALLED
             )
         version = asked.stdout.split()[-1]
-        super().__init__(f"R {model.package} {version}", forest)
+        super().__init__(f"R {model.package} {version}", ensemble)
         newest = tuple(int(part) for part in version.split("."))
         self._takes_nan = model.takes_nan and newest >= _FIRST_RANGER_WITH_NA
 
@@ -51,17 +52,12 @@ class ROracle(Answers):
             " ".join(str(stored[at].texts.index(level) + 1) for level in model.levels[at])
             if stored and at in model.highest_codes and model.levels.get(at) != stored[at].texts
             else ""
-            for at in range(len(forest.feature_names))
+            for at in range(model.feature_count)
         )
-        self._thresholds = defaultdict(list)
-        for tree in model.trees:
-            splits = np.asarray(tree.left) >= 0
-            tests = np.asarray(tree.feature)[splits], np.asarray(tree.threshold)[splits]
-            for feature, threshold in zip(*tests, strict=True):
-                self._thresholds[int(feature)].append(threshold)
         self._last: tuple[bytes, NDArray[np.float64]] | None = None
 
     def accepts(self, rows: NDArray[Any]) -> NDArray[np.bool_]:
+        rows = self._seen(rows)
         usable = np.isfinite(rows)
         if self._model.package == "ranger":
             usable |= np.isinf(rows) | self._takes_nan
@@ -73,10 +69,15 @@ class ROracle(Answers):
         return self._answers(rows)[:, -1].astype(np.intp) - 1
 
     def outputs(self, rows: NDArray[Any]) -> NDArray[Any]:
-        return self._answers(rows)[:, : max(1, len(self._labels))]
+        return self._answers(rows)[:, : max(1, len(self.classes_))]
+
+    def _seen(self, rows: NDArray[Any]) -> NDArray[np.float64]:
+        if self._inputs is None:
+            return rows
+        return np.column_stack([each.seen(rows[:, each.feature]) for each in self._inputs.columns])
 
     def _answers(self, rows: NDArray[Any]) -> NDArray[np.float64]:
-        question = stands_for(rows, self._thresholds).tobytes()
+        question = self._seen(rows).tobytes()
         if self._last is None or self._last[0] != question:
             self._last = question, self._ask(question).reshape(len(rows), -1)
         return self._last[1]
@@ -105,8 +106,8 @@ class ROracle(Answers):
         )
 
 
-def open_oracle(path: Path, forest: Forest) -> ROracle:
+def open_library(path: Path, model: Ensemble, reading: Reading) -> R:
     rscript = shutil.which("Rscript")
     if rscript is None:
         raise OracleUnavailable("R is not installed", Absence.NOT_INSTALLED)
-    return ROracle(path, forest, rscript)
+    return R(path, model, reading, rscript)

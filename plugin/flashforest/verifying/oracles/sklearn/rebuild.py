@@ -11,17 +11,16 @@ from typing import Any
 import numpy as np
 import sklearn
 from numpy.typing import NDArray
-from sklearn import dummy, ensemble, preprocessing, tree
-from sklearn._loss import link, loss
+from sklearn import dummy, ensemble, multiclass, multioutput, preprocessing, tree
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import ColumnTransformer
-from sklearn.ensemble._hist_gradient_boosting.binning import _BinMapper
-from sklearn.ensemble._hist_gradient_boosting.common import PREDICTOR_RECORD_DTYPE
-from sklearn.ensemble._hist_gradient_boosting.predictor import TreePredictor
 from sklearn.ensemble._iforest import _average_path_length
 from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from flashforest.readers.containers.saved import Saved
+from flashforest.readers.sklearn.boosting import baseline, loss_of, value_link
 from flashforest.readers.sklearn.categories import categorical_flags, encoder_levels, is_text
+from flashforest.readers.sklearn.combined import uses_real_samme, voting_weights
 from flashforest.readers.sklearn.fields import library_version
 from flashforest.verifying.oracles import OracleUnavailable
 
@@ -29,10 +28,11 @@ from flashforest.verifying.oracles import OracleUnavailable
 _COPIED = (
     *("n_features_in_", "n_outputs_", "n_classes_", "classes_", "splitter"),
     *("learning_rate", "offset_", "max_samples_", "_max_features", "estimators_features_"),
-    *("_baseline_prediction", "is_categorical_", "_strategy", "class_prior_", "constant_"),
+    *("is_categorical_", "_strategy", "class_prior_", "constant_"),
     *("with_mean", "with_std", "with_centering", "with_scaling", "clip", "feature_range"),
     *("mean_", "center_", "scale_", "min_"),
 )
+_HISTOGRAM_LOSSES = {"IdentityLink": "squared_error", "LogLink": "poisson"}
 _TREES_HAVE_CATEGORIES = "split_kind" in NODE_DTYPE.names
 
 
@@ -57,11 +57,57 @@ def rebuild(saved: Saved) -> Any:
     if not saved.name.startswith("Hist"):
         _fill_categories(made, saved)
     if saved.name == "IsolationForest":
-        trees = [each.tree_ for each in made.estimators_]
-        made._max_samples = made.max_samples_
-        made._average_path_length_per_tree = [_average_path_length(t.n_node_samples) for t in trees]
-        made._decision_path_lengths = [each.compute_node_depths() for each in trees]
+        _fill_isolation_forest(made)
     return made
+
+
+def rebuild_around(saved: Saved, members: list[Any]) -> Any:
+    """An estimator that is made of others. `members` need only predict as estimators do."""
+    if saved.name.startswith("Voting"):
+        named = [(str(at), each) for at, each in enumerate(members)]
+        made = getattr(ensemble, saved.name)(named, weights=voting_weights(saved))
+        if saved.name == "VotingClassifier":
+            made.voting, made.le_ = "soft", preprocessing.LabelEncoder()
+            made.le_.classes_ = saved.get("classes_")
+    elif saved.name == "OneVsRestClassifier":
+        made = multiclass.OneVsRestClassifier(dummy.DummyClassifier())
+        made.label_binarizer_ = preprocessing.LabelBinarizer().fit(np.eye(len(members), dtype=int))
+        members = [_Classifier(each) for each in members]
+    elif saved.name.startswith("MultiOutput"):
+        made = getattr(multioutput, saved.name)(dummy.DummyClassifier())
+    else:
+        made = getattr(ensemble, saved.name)(n_estimators=len(members))
+        if saved.name == "AdaBoostClassifier":
+            _set_algorithm(made, saved)
+    for key in ("classes_", "n_classes_", "estimator_weights_", "estimators_features_"):
+        if key in saved.state and not hasattr(type(made), key):
+            setattr(made, key, saved.get(key))
+    made.estimators_ = members
+    return made
+
+
+class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """OneVsRestClassifier cuts at one half only for what it knows to be a classifier."""
+
+    def __init__(self, member: Any) -> None:
+        self.member, self.predict_proba = member, member.predict_proba
+
+
+def _set_algorithm(made: Any, saved: Saved) -> None:
+    installed = Saved(saved.origin, state={"_sklearn_version": sklearn.__version__})
+    if library_version(installed) < (1, 6):
+        made.algorithm = "SAMME.R" if uses_real_samme(saved) else "SAMME"
+    elif uses_real_samme(saved):
+        raise OracleUnavailable(f"scikit-learn {sklearn.__version__} no longer has SAMME.R")
+    if not uses_real_samme(saved) and library_version(saved) < (1, 3, 1):
+        raise OracleUnavailable("AdaBoost's probabilities changed in scikit-learn 1.3.1")
+
+
+def _fill_isolation_forest(made: Any) -> None:
+    trees = [each.tree_ for each in made.estimators_]
+    made._max_samples = made.max_samples_
+    made._average_path_length_per_tree = [_average_path_length(t.n_node_samples) for t in trees]
+    made._decision_path_lengths = [each.compute_node_depths() for each in trees]
 
 
 def _table(nodes: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -108,7 +154,7 @@ def _fill_gradient_boosting(made: Any, saved: Saved) -> None:
     made.n_trees_per_iteration_ = grid.shape[1]
     start = saved.get("init_")
     made.init_ = "zero" if isinstance(start, str) else rebuild(start)
-    if saved.field("_loss", Saved).name == "ExponentialLoss":
+    if loss_of(saved).name == "ExponentialLoss":
         made.loss = "exponential"
     made._loss = made._get_loss(sample_weight=None)
     is_certain = getattr(made.init_, "_strategy", None) == "most_frequent"
@@ -117,16 +163,21 @@ def _fill_gradient_boosting(made: Any, saved: Saved) -> None:
 
 
 def _fill_histogram_boosting(made: Any, saved: Saved) -> None:
-    made._predictors = [[_predictor(each) for each in trees] for trees in saved.get("_predictors")]
+    # The private classes that it is made of come from a sample, and so need no import.
+    classes = len(made.classes_) if saved.name.endswith("Classifier") else 0
+    made.loss = "log_loss" if classes else _HISTOGRAM_LOSSES.get(value_link(saved), "")
+    if not made.loss or loss_of(saved).name == "ExponentialLoss":
+        raise OracleUnavailable(f"scikit-learn has no name for the loss {loss_of(saved).name}")
+    target = np.arange(max(2, classes)) + 1
+    sample = type(made)(loss=made.loss, max_iter=1).fit(target[:, None], target)
+    like = sample._predictors[0][0]
+    made._predictors = [
+        [_predictor(each, like) for each in trees] for trees in saved.get("_predictors")
+    ]
     made.n_trees_per_iteration_ = len(made._predictors[0])
-    saved_loss = saved.field("_loss", Saved)
-    if saved.name.endswith("Classifier"):
-        made._loss = getattr(loss, saved_loss.name)()
-    else:
-        made._loss = loss.HalfSquaredError()
-        made._loss.link = getattr(link, saved_loss.field("link", Saved).name)()
+    made._baseline_prediction = baseline(saved)[None]
+    made._loss, made._bin_mapper, made._preprocessor = sample._loss, sample._bin_mapper, None
 
-    made._bin_mapper, made._preprocessor = _BinMapper(), None
     is_categorical, known = np.zeros(made.n_features_in_, np.bool_), []
     if made.is_categorical_ is not None:
         is_categorical = made.is_categorical_ = made.is_categorical_.astype(np.bool_)
@@ -139,9 +190,9 @@ def _fill_histogram_boosting(made: Any, saved: Saved) -> None:
     made._bin_mapper.bin_thresholds_ = known
 
 
-def _predictor(saved: Saved) -> Any:
+def _predictor(saved: Saved, like: Any) -> Any:
     bitsets = np.array(saved.numbers("raw_left_cat_bitsets"), np.uint32).reshape(-1, 8)
-    return TreePredictor(_table(saved.get("nodes"), PREDICTOR_RECORD_DTYPE), bitsets, bitsets)
+    return type(like)(_table(saved.get("nodes"), like.nodes.dtype), bitsets, bitsets)
 
 
 def _preprocessor(is_categorical: NDArray[np.bool_], levels: dict[int, list[Any]]) -> Any:

@@ -1,0 +1,241 @@
+"""Estimators that are made of others: AdaBoost, Bagging, Voting and one model for each output."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flashforest import limits
+from flashforest.errors import FlashforestError
+from flashforest.forest import Link, Task
+from flashforest.forest.checks import check_count
+from flashforest.forest.thresholds import Precision
+from flashforest.readers.columns import Column, in_float64, rewired
+from flashforest.readers.containers.saved import Saved, plain_values
+from flashforest.readers.ensemble import Ensemble, Tree
+from flashforest.readers.sklearn.fields import describe, input_count, library_version
+
+#: Reads an estimator that another holds.
+Member = Callable[[Any], Ensemble]
+
+
+def ada_boost(model: Saved, member: Member) -> Ensemble:
+    labels = plain_values(model.get("classes_"), "class label")
+    parts, classes = _members(model, member), len(labels)
+    if any(len(part.trees) > 1 or not _has_shares(part) for part in parts):
+        raise FlashforestError("AdaBoost is supported only for single decision trees")
+    if classes == 1:
+        return parts[0]
+    weights = model.numbers("estimator_weights_")
+    trees = []
+    for part, weight in zip(parts, weights, strict=False):
+        shares = np.asarray(part.trees[0].value)
+        if uses_real_samme(model):
+            logs = np.log(np.maximum(shares, np.finfo(np.float64).eps))
+            scores = (classes - 1) * (logs - logs.mean(axis=1, keepdims=True))
+        else:
+            against = -1 / (classes - 1) if library_version(model) >= (1, 3, 1) else 0
+            scores = weight * np.where(
+                np.arange(classes) == shares.argmax(axis=1)[:, None], 1, against
+            )
+        scores = scores[:, 1] - scores[:, 0] if classes == 2 else scores / (classes - 1)
+        # AdaBoost refuses NaN, whatever its trees would do.
+        trees.append(replace(part.trees[0], value=scores / weights.sum(), nan_left=False))
+    link = Link.LOGISTIC if classes == 2 else Link.SOFTMAX
+    return replace(_merged(parts), trees=trees, link=link, labels=labels, divisor=1.0)
+
+
+def uses_real_samme(model: Saved) -> bool:
+    """Whether AdaBoost adds up probabilities, as was its default until 1.6 dropped that."""
+    return isinstance(model.get("algorithm"), str) and model.get("algorithm") == "SAMME.R"
+
+
+def bagging(model: Saved, member: Member) -> Ensemble:
+    parts = []
+    for part, subset in zip(
+        _members(model, member), model.field("estimators_features_", list), strict=True
+    ):
+        if not isinstance(subset, np.ndarray) or subset.dtype.kind != "i" or subset.min() < 0:
+            raise model.damaged("estimators_features_")
+        parts.append(rewired(part, [Column(at) for at in subset.tolist()], input_count(model)))
+    return _mean(model, parts, np.ones(len(parts)))
+
+
+def voting(model: Saved, member: Member) -> Ensemble:
+    if model.name == "VotingClassifier" and model.field("voting", str) != "soft":
+        raise FlashforestError(
+            "hard voting is not supported; set voting='soft', which needs no new fit"
+        )
+    return _mean(model, _members(model, member), voting_weights(model))
+
+
+def voting_weights(model: Saved) -> NDArray[np.float64]:
+    """The weight of each estimator that has not been dropped."""
+    kept = [not isinstance(each, str) for _, each in model.get("estimators")]
+    given = [1] * len(kept) if model.get("weights") is None else model.get("weights")
+    weights = np.array([float(weight) for weight in given])[kept]
+    if not (weights >= 0).all() or not weights.any():
+        raise FlashforestError(f"the weights of a {model.name} must not be negative")
+    return weights
+
+
+def side_by_side(model: Saved, member: Member) -> Ensemble:
+    """One estimator for each output."""
+    binarizer = model.get("label_binarizer_")
+    if binarizer is not None and not describe(binarizer).field("y_type_", str).startswith(
+        "multilabel"
+    ):
+        raise FlashforestError(
+            "OneVsRestClassifier is supported only for multi-label targets; train the tree model "
+            "on the classes directly"
+        )
+    check_count(len(model.field("estimators_", list)), limits.MAX_OUTPUTS, "outputs")
+    parts = _members(model, member)
+    if {part.link for part in parts} == {Link.LOGISTIC, Link.SOFTMAX}:
+        parts = [_as_softmax(part) for part in parts]
+    if len({(part.link, part.task, part.cutoff > 0) for part in parts}) > 1:
+        raise FlashforestError(
+            "its outputs are models of different kinds; list each in the manifest"
+        )
+    all_vote = all(_has_shares(part) and part.divisor == len(part.trees) for part in parts)
+    bases = [_base(part) for part in parts]
+    starts = np.cumsum([0, *map(len, bases)]).tolist()
+    is_narrow = all(np.ndim(tree.value) == 1 for part in parts for tree in part.trees)
+    if not is_narrow:
+        check_count(
+            sum(part.node_count for part in parts) * starts[-1],
+            limits.MAX_LEAF_VALUES,
+            "leaf values",
+        )
+    trees = []
+    for part, start in zip(_comparable(parts), starts, strict=False):
+        for tree in part.trees:
+            moved = replace(
+                _times(tree, 1 if all_vote else 1 / part.divisor), score=start + tree.score
+            )
+            trees.append(moved if is_narrow else _spread(moved, starts[-1]))
+    return replace(
+        _merged(parts),
+        trees=trees,
+        base=np.concatenate(bases),
+        divisor=len(trees) if all_vote else 1.0,
+        labels=(),
+        output_labels=[part.labels for part in parts] if parts[0].labels else (),
+    )
+
+
+MODELS: dict[str, Callable[[Saved, Member], Ensemble]] = {
+    "AdaBoostClassifier": ada_boost,
+    "BaggingClassifier": bagging,
+    "BaggingRegressor": bagging,
+    "VotingClassifier": voting,
+    "VotingRegressor": voting,
+    "MultiOutputClassifier": side_by_side,
+    "MultiOutputRegressor": side_by_side,
+    "OneVsRestClassifier": side_by_side,
+}
+
+
+def _members(model: Saved, member: Member) -> list[Ensemble]:
+    listed = model.field("estimators_", list)
+    check_count(len(listed), limits.MAX_TREES, "estimators")
+    parts = [member(each) for each in listed]
+    if any(part.output_labels or part.task is Task.ANOMALY for part in parts):
+        raise FlashforestError(f"a {model.name} is supported only for models of one output")
+    return parts
+
+
+def _mean(model: Saved, parts: list[Ensemble], weights: NDArray[np.float64]) -> Ensemble:
+    if any(part.link is not Link.IDENTITY for part in parts):
+        raise FlashforestError(
+            f"this {model.name} averages boosted models after their link function, which no sum "
+            "of trees can; list its estimators_ in the manifest, and average in the firmware"
+        )
+    labels = plain_values(model.get("classes_"), "class label") if parts[0].labels else []
+    shares = weights / weights.sum()
+    each_tree = [share / part.divisor for part, share in zip(parts, shares, strict=True)]
+    count = sum(len(part.trees) for part, share in zip(parts, shares, strict=True) if share)
+    is_even = all(abs(weight * count - 1) < 1e-12 for weight in each_tree if weight)
+    trees = []
+    for part, weight in zip(_comparable(parts), each_tree, strict=True):
+        for tree in part.trees if weight else ():
+            tree = tree if is_even else _times(tree, weight)
+            trees.append(_with_all_classes(tree, part.labels, len(labels)) if labels else tree)
+    if not labels and len({np.ndim(tree.value) for tree in trees}) > 1:
+        trees = [_spread(tree, len(_base(parts[0]))) for tree in trees]
+    base = (
+        None
+        if labels
+        else sum(share * _base(part) for part, share in zip(parts, shares, strict=True))
+    )
+    return replace(
+        _merged(parts), trees=trees, base=base, divisor=count if is_even else 1.0, labels=labels
+    )
+
+
+def _has_shares(part: Ensemble) -> bool:
+    return part.task is Task.CLASSIFICATION and part.link is Link.IDENTITY
+
+
+def _base(part: Ensemble) -> NDArray[np.float64]:
+    if part.base is not None:
+        return np.asarray(part.base, np.float64).ravel()
+    return np.zeros(np.size(part.trees[0].value) // np.size(part.trees[0].left))
+
+
+def _comparable(parts: list[Ensemble]) -> list[Ensemble]:
+    """The same models, all comparing in one precision."""
+    return parts if len({part.precision for part in parts}) == 1 else list(map(in_float64, parts))
+
+
+def _merged(parts: list[Ensemble]) -> Ensemble:
+    """The first of `parts`, with what all of them know of their features."""
+    levels = {at: each for part in parts for at, each in part.levels.items()}
+    for part in parts:
+        if part.feature_count != parts[0].feature_count or any(
+            levels[at] != each for at, each in part.levels.items()
+        ):
+            raise FlashforestError("its estimators differ in their features or categories")
+    return replace(
+        parts[0],
+        precision=parts[0].precision
+        if len({part.precision for part in parts}) == 1
+        else Precision.FLOAT64,
+        levels=levels,
+        extents={at: each for part in parts for at, each in part.extents.items()},
+        thresholds_from_data=all(part.thresholds_from_data for part in parts),
+        keys=frozenset().union(*(part.keys for part in parts)),
+    )
+
+
+def _times(tree: Tree, factor: float) -> Tree:
+    return replace(tree, value=np.asarray(tree.value) * factor)
+
+
+def _spread(tree: Tree, scores: int) -> Tree:
+    """The tree with a value for every score."""
+    own = np.reshape(tree.value, (np.size(tree.left), -1))
+    value = np.pad(own, [(0, 0), (tree.score, scores - tree.score - own.shape[1])])
+    return replace(tree, value=value, score=0)
+
+
+def _with_all_classes(tree: Tree, known: Sequence[Any], classes: int) -> Tree:
+    """A member's labels are places among the whole's, and its rows may have lacked some."""
+    if len(known) == classes:
+        return tree
+    check_count(np.size(tree.left) * classes, limits.MAX_LEAF_VALUES, "leaf values")
+    value = np.zeros((np.size(tree.left), classes))
+    value[:, [int(label) for label in known]] = tree.value
+    return replace(tree, value=value)
+
+
+def _as_softmax(part: Ensemble) -> Ensemble:
+    """The logistic function of a score is the softmax of 0 and that score."""
+    if part.link is Link.SOFTMAX or len(_base(part)) > 1:
+        return part
+    trees = [replace(tree, score=1) for tree in part.trees]
+    return replace(part, trees=trees, base=[0, *_base(part)], link=Link.SOFTMAX, cutoff=0.0)
