@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from flashforest.forest import Forest
     from flashforest.readers import load
     from flashforest.training.estimators import RafioClassifier, RafioRegressor
+    from flashforest.window.transformer import WindowFeatures
 
 __version__ = "0.1.0"
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Forest",
     "RafioClassifier",
     "RafioRegressor",
+    "WindowFeatures",
     "build",
     "flash_size",
     "load",
@@ -32,6 +34,7 @@ _HOMES = {
     "load": "readers",
     "RafioClassifier": "training.estimators",
     "RafioRegressor": "training.estimators",
+    "WindowFeatures": "window.transformer",
 }
 
 

@@ -17,6 +17,7 @@ COMMANDS = {
     "verify": "run the models in Renode and compare them with the training library",
     "report": "compare flash, stack and modelled cycles across layouts and boards",
     "pack": "write a model as a blob that firmware loads at run time",
+    "features": "turn recordings of samples into a table of features to train on",
     "train": "train a forest, on data larger than memory if need be",
 }
 

@@ -84,7 +84,7 @@ def model_files(
 
 
 def fingerprint(request: Request) -> int:
-    """32 bits that change with the model, the order and type of its inputs, or its tolerance."""
+    """32 bits that change with the model, its inputs and any window, or its tolerance."""
     forest = request.forest
     settings = (forest.task.value, forest.link.value, forest.feature_names, request.input.value)
     numbers = (forest.divisor, forest.cutoff, request.tolerance, *forest.class_weights)
@@ -93,7 +93,11 @@ def fingerprint(request: Request) -> int:
     digest = hashlib.sha256(ascii((settings, labels, [float(n) for n in numbers])).encode())
     for whole in (forest.roots, forest.feature, forest.left, forest.right, forest.nan_left):
         digest.update(whole.astype("<i4").tobytes())
-    thresholds = forest.threshold if request.input.is_float else forest.whole_threshold
+    if request.window:
+        digest.update(ascii(request.window).encode())
+    thresholds = (
+        forest.threshold if request.input.is_float or request.window else forest.whole_threshold
+    )
     for real in (thresholds, forest.leaves, forest.base):
         digest.update(real.astype("<f8").tobytes())
     return int.from_bytes(digest.digest()[:4], "big")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from flashforest.emit.c_names import distinct_words
 from flashforest.emit.templating import render
 from flashforest.forest import Forest, Task
+from flashforest.forest.window import Window
 from flashforest.layouts.contract import Generated, Request
 from flashforest.layouts.functions import functions_of
 
@@ -30,7 +31,7 @@ def header_files(
         _classes(output, f"OUTPUT_{number}_" if forest.output_labels else "")
         for number, output in enumerate(outputs)
     ]
-    levels = _levels(forest)
+    levels = [] if request.window else _levels(forest)
     largest = max((abs(each.value) for group in (levels, *classes) for each in group), default=0)
     values = {
         "request": request,
@@ -45,7 +46,7 @@ def header_files(
             generated=generated,
             source=source,
             fingerprint=fingerprint,
-            features=_features(request, generated),
+            inputs=_channels(request.window) if request.window else _features(request, generated),
             levels=levels,
             needs_wide_int=_LEAST_INT_MAX < largest < 2 ** (request.board.int_bits - 1),
         )
@@ -63,6 +64,14 @@ def _features(request: Request, generated: Generated) -> list[_Constant]:
         note = f'"{name}"{units}{"" if place in used else ", unused"}'
         constants.append(_Constant(f"FEATURE_{word}", place, note))
     return constants
+
+
+def _channels(window: Window) -> list[_Constant]:
+    words = distinct_words(window.channels)
+    return [
+        _Constant(f"CHANNEL_{word}", place, f'"{name}", in counts of {window.scales[place]!r}')
+        for place, (word, name) in enumerate(zip(words, window.channels, strict=True))
+    ]
 
 
 def _levels(forest: Forest) -> list[_Constant]:

@@ -14,11 +14,15 @@ from flashforest.exactness.probes import probe_rows
 from flashforest.forest import Forest, Link, Task
 from flashforest.layouts.contract import Request
 from flashforest.layouts.functions import class_type, functions_of
+from flashforest.window.probes import probe_windows, repeated
+from flashforest.window.values import as_features
 
 _MOST_VECTORS = 48
 _FEWEST_VECTORS = 4
 #: For a 32-bit board, and for an 8-bit one.
 _TABLE_BYTES, _SMALL_TABLE_BYTES = 4096, 1024
+#: A window is so many samples over and over: one round of the tuned loop, and some left over.
+_PERIOD = 11
 
 
 class _Vector(NamedTuple):
@@ -33,7 +37,8 @@ class _Vector(NamedTuple):
 def self_test_source(request: Request) -> str:
     """The C file. Each answer is a range that every right build falls in."""
     rows = _rows(request)
-    outputs = [_answers(each, rows, request.tolerance) for each in request.forest.output_forests()]
+    seen = as_features(request.forest, repeated(rows, request.window)) if request.window else rows
+    outputs = [_answers(each, seen, request.tolerance) for each in request.forest.output_forests()]
     low, high, classes, near_tie = (np.hstack(part) for part in zip(*outputs, strict=True))
     inputs = _bits(rows) if request.input.is_float else _literals(rows)
     answers = _bits(low), _bits(high), classes.tolist(), near_tie.astype(int).tolist()
@@ -64,10 +69,14 @@ def _answers(forest: Forest, rows: NDArray[Any], tolerance: float) -> tuple[NDAr
 
 def _rows(request: Request) -> NDArray[Any]:
     """Edges of the type and of thresholds, and some typical rows, in a few kilobytes."""
-    forest = request.forest
-    vector_bytes = 4 * len(forest.feature_names) + 8 * forest.score_count + 8
+    forest, window = request.forest, request.window
+    period = min(_PERIOD, window.length) if window else 0
+    input_bytes = 2 * period * len(window.channels) if window else 4 * len(forest.feature_names)
+    vector_bytes = input_bytes + 8 * forest.score_count + 8
     room = _TABLE_BYTES if request.board.int_bits >= 32 else _SMALL_TABLE_BYTES
     count = min(max(room // vector_bytes, _FEWEST_VECTORS), _MOST_VECTORS)
+    if window:
+        return _spread(probe_windows(forest, count, request.rows, period), count)
     typical = [] if request.rows is None else [_spread(request.rows, count // 4)]
     probes = probe_rows(forest, request.input, count=4 * _MOST_VECTORS)
     return np.concatenate([*typical, _spread(probes, count - sum(map(len, typical)))])

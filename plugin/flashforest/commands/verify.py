@@ -111,11 +111,19 @@ def _lines(checked: Verification, probes: int) -> Iterator[tuple[str, str]]:
     forest, input_type = checked.model.request.forest, checked.model.request.input
     nodes, probed = len(forest.feature), probed_nodes(forest, input_type, probes)
     aim = f"all {nodes:,} nodes" if probed == nodes else f"{probed:,} of {nodes:,} nodes"
-    yield "rows", f"{count:,}: {data_rows:,} from data and {count - data_rows:,} probes, at {aim}"
-    yield "mismatches", f"{len(verdict.mismatches):,} in {_joined(list(verdict.wrong))}"
-    for row in verdict.mismatches[:_SHOWN_MISMATCHES]:
-        name = f"data row {row + 1}" if row < data_rows else "a probe"
-        yield "", f"{name}, {verdict.describe(row)}"
+    made = f"{count:,}: {data_rows:,} from data and {count - data_rows:,} probes"
+    if forest.window:
+        yield "window", str(forest.window)
+        yield "windows", f"{made}, at extremes and across thresholds"
+    else:
+        yield "rows", f"{made}, at {aim}"
+    for label, judged in (("mismatches", verdict), ("as a stream", checked.stream_verdict)):
+        if judged:
+            yield label, f"{len(judged.mismatches):,} in {_joined(list(judged.wrong))}"
+            for row in judged.mismatches[:_SHOWN_MISMATCHES]:
+                kind = "window" if forest.window else "row"
+                name = f"data {kind} {row + 1}" if row < data_rows else "a probe"
+                yield "", f"{name}, {judged.describe(row)}"
     yield from _data_lines(checked)
     if image := checked.image:
         over = "the data rows" if data_rows else "the probes, as there is no data"

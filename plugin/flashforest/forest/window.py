@@ -36,7 +36,8 @@ class Window:
         _check_channels(self.channels)
         for key, most in (("length", MAX_LENGTH), ("step", MAX_STEP)):
             value = getattr(self, key)
-            if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= value <= most:
+            whole = isinstance(value, Integral) and not isinstance(value, bool)
+            if not whole or not 1 <= value <= most:
                 raise FlashforestError(
                     f"a window's {key} is a whole number from 1 to {most:,}, not {_shown(value)}"
                 )

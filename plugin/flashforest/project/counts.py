@@ -13,32 +13,18 @@ from numpy.typing import NDArray
 from flashforest.forest import Forest, silent_floats
 from flashforest.forest.input_type import InputType
 from flashforest.project.typical_rows import Columns
+from flashforest.window.counts import as_counts, shows_counts
 
 #: A reading is ruled out where the other agrees this many times as well with the thresholds.
-_DECISIVE = 4
+DECISIVE = 4
 
 
 def as_input(columns: Columns, input_type: InputType, scales: Any = None) -> NDArray[Any]:
     """The rows in the input's type. With `scales` they are rounded from the model's units."""
-    with silent_floats():
-        if input_type.is_float:
+    if input_type.is_float:
+        with silent_floats():
             return columns.values.astype(np.float32)
-        counts = columns.values if scales is None else np.rint(columns.values / scales)
-    bounds = np.iinfo(input_type.dtype)
-    fits = (counts == np.floor(counts)) & (counts >= bounds.min) & (counts <= bounds.max)
-    for row, column in np.argwhere(~fits)[:1]:
-        value, count = columns.values[row, column], counts[row, column]
-        cell = "a missing value" if np.isnan(value) else f"{value:.15g}"
-        if scales is not None and np.isfinite(count):
-            cell += f", which is {count:.15g} counts,"
-        hint = "; for fractions, say what one count is with `scale`" if 0 < count % 1 < 1 else ""
-        raise columns.error(
-            row,
-            column,
-            f"{cell} does not fit input: {input_type.value}, which takes whole numbers from "
-            f"{bounds.min} to {bounds.max}{hint}",
-        )
-    return counts.astype(input_type.dtype)
+    return as_counts(columns.values, input_type.value, scales, columns.error)
 
 
 def holds_counts(
@@ -49,26 +35,26 @@ def holds_counts(
         readings = columns.values, np.rint(columns.values / scales)
     if np.array_equal(*readings, equal_nan=True):
         return True
-    as_counts, as_units = (_agreement(scaled, rows, scales != 1) for rows in readings)
-    if max(as_counts, as_units) > _DECISIVE * min(as_counts, as_units):
-        return as_counts > as_units
-    bounds = np.iinfo(input_type.dtype)
-    if (columns.values != np.floor(columns.values)).any():
-        return False
-    return True if readings[1].min() < bounds.min or readings[1].max() > bounds.max else None
+    same, other = (agreement(scaled, rows, scales != 1, whole=True) for rows in readings)
+    if max(same, other) > DECISIVE * min(same, other):
+        return same > other
+    return shows_counts([columns.values], input_type.value, scales)
 
 
-def _agreement(forest: Forest, counts: NDArray[np.float64], differs: NDArray[np.bool_]) -> float:
-    """How far the rows and the thresholds span the same range, from 0 to 1.
+def agreement(
+    forest: Forest, rows: NDArray[np.float64], judged: NDArray[np.bool_], whole: bool = False
+) -> float:
+    """How far the rows and the thresholds, or the `whole` ones, span the same range, from 0 to 1.
 
     Thresholds lie among the training rows, so typical rows in the wrong units miss them.
     """
     overlaps = []
     finite = np.isfinite(forest.threshold)
-    tested, thresholds = forest.feature[finite], forest.whole_threshold[finite]
-    for feature in np.intersect1d(tested, np.flatnonzero(differs)):
-        cuts, values = thresholds[tested == feature], counts[:, feature]
-        spans = np.array([[cuts.min(), cuts.max() + 1], [values.min(), values.max() + 1]])
+    tested = forest.feature[finite]
+    thresholds = (forest.whole_threshold if whole else forest.threshold)[finite]
+    for feature in np.intersect1d(tested, np.flatnonzero(judged)):
+        cuts, values = thresholds[tested == feature], rows[:, feature]
+        spans = np.array([[cuts.min(), cuts.max() + whole], [values.min(), values.max() + whole]])
         shared = spans[:, 1].min() - spans[:, 0].max()
-        overlaps.append(max(shared, 0) / np.ptp(spans))
+        overlaps.append(shared / np.ptp(spans) if shared > 0 else 0.0)
     return float(np.mean(overlaps)) if overlaps else 0.0

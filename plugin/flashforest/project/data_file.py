@@ -15,8 +15,10 @@ from flashforest.forest import Forest
 from flashforest.forest.input_type import InputType
 from flashforest.project.counts import as_input, holds_counts
 from flashforest.project.manifest import Entry
+from flashforest.project.recording import Recording
 from flashforest.project.typical_rows import Columns, read_answers, read_features
 from flashforest.support.wording import printable
+from flashforest.window.values import as_features
 
 #: A value is taken for a whole count if it is this near one, as a float32's spelling is.
 _ON_A_COUNT = 1e-7
@@ -33,6 +35,8 @@ class Data:
 
 def read_data(path: Path, entry: Entry, forest: Forest, scales: NDArray[np.float64] | None) -> Data:
     """The checked file. `forest` has any `scales` folded into its thresholds for integers."""
+    if forest.window:
+        return _from_recording(Recording(path, entry, forest), entry, forest)
     columns = read_features(path, forest, [*entry.target, *entry.expected])
     if scales is not None and _holds_counts(columns, entry, forest, scales):
         scales = None
@@ -48,6 +52,19 @@ def read_data(path: Path, entry: Entry, forest: Forest, scales: NDArray[np.float
     recorded = Recorded(_as_in_c(forest, answers), reachable)
     _check_reading(columns, entry, forest, rows, recorded)
     return Data(rows, targets, recorded)
+
+
+def _from_recording(recording: Recording, entry: Entry, forest: Forest) -> Data:
+    """A window's recorded prediction is on the row of its last sample."""
+    recorded = None
+    if entry.expected:
+        table, lines = recording.table, recording.lines
+        answers = _as_in_c(forest, read_answers(table, forest, entry.expected, lines))
+        recorded = Recorded(answers, np.ones(len(answers), np.bool_))
+        features = as_features(forest, recording.rows)
+        columns = Columns(table, forest.feature_names, features, lines)
+        _check_reading(columns, entry, forest, features, recorded)
+    return Data(recording.rows, recording.targets, recorded)
 
 
 def _as_in_c(forest: Forest, answers: NDArray[Any]) -> NDArray[Any]:

@@ -12,6 +12,7 @@ from flashforest.exactness.judge import Answers, judge
 from flashforest.forest import Task
 from flashforest.project.models import Model
 from flashforest.scoring.score import Score, score_answers
+from flashforest.window.values import as_features
 
 
 @dataclass(frozen=True)
@@ -35,5 +36,7 @@ def grade(model: Model, got: NDArray[Any]) -> Grade:
             places = np.argmax(classes[:, None] == output.class_values, axis=1)
             scores.append(score_answers(output.labels, truth, places))
     if model.request.tolerance:
-        changed = len(judge(forest, data.rows, Answers(predict=got)).mismatches)
+        changed = len(
+            judge(forest, as_features(forest, data.rows), Answers(predict=got)).mismatches
+        )
     return Grade(tuple(scores), changed)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from flashforest import limits
 from flashforest.emit.c_names import model_name_fault
@@ -21,7 +21,7 @@ from flashforest.support.yaml_document import Document
 VERSION = 1
 
 #: Keys that mean nothing without another.
-_NEEDS = {"target": "data", "expected": "data", "min_score": "target", "data_units": "scale"}
+_NEEDS = {"target": "data", "expected": "data", "min_score": "target", "data_units": "data"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Entry:
     input: InputType
     #: One for all, or one for each name.
     scale: float | dict[str, float] | None
+    #: Its keys as written, or False to do without the one that the source records.
+    window: dict[str, Any] | Literal[False] | None
     layout: str
     placement: Placement
     data: Path | None
@@ -50,6 +52,9 @@ class Entry:
     stack_budget: int | None
     cycle_budget: int | None
     document: Document
+
+    def states(self, key: str) -> bool:
+        return key in self.document.values["models"][self.name]
 
     def error(self, cause: str, *keys: str | int) -> FlashforestError:
         """An error that points at this model, or at one of its keys."""
@@ -137,18 +142,14 @@ def _entry(document: Document, name: str) -> Entry:
     for key, needed in _NEEDS.items():
         if key in values and needed not in values:
             raise document.error((*keys, key), f"this needs the key '{needed}' too")
-    input_type = InputType(values.get("input", "float32"))
-    if "scale" in values and input_type.is_float:
-        raise document.error(
-            (*keys, "scale"), "this says what one count is, so it needs an input such as int16"
-        )
     return Entry(
         name=name,
         source=_path(values["source"]),
         reading=Reading(**{key.name: values.get(key.name) for key in fields(Reading)}),
         features=tuple(values["features"]) if "features" in values else None,
-        input=input_type,
+        input=InputType(values.get("input", "float32")),
         scale=values.get("scale"),
+        window=values.get("window"),
         layout=values.get("layout", LAYOUTS[0]),
         placement=_placement(document, name),
         data=_path(values["data"]) if "data" in values else None,

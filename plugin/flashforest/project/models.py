@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from flashforest.boards import Board
 from flashforest.forest import Forest
+from flashforest.forest.input_type import InputType
 from flashforest.forest.reading import ReadingError
 from flashforest.forest.resolution import fractional_features, with_scale
 from flashforest.layouts.contract import Request
@@ -65,8 +66,16 @@ def model_of(entry: Entry, board: Board, folder: Path, given: object = None) -> 
     place = {name: index for index, name in enumerate(forest.feature_names)}
     renamed = entry.features is None or original.naming == "position"
     order = range(len(place)) if renamed else [place[name] for name in original.feature_names]
-    scales = _scales(forest, entry)
-    _check_resolution(forest, entry)
+    if entry.window is not None or forest.window:
+        from flashforest.project.windows import with_settled_window
+
+        forest = with_settled_window(forest, entry)
+    scales, input_type = None, entry.input
+    if forest.window:
+        input_type = InputType(forest.window.input)
+    else:
+        scales = _scales(forest, entry)
+        _check_resolution(forest, entry)
     if scales is not None:
         forest = with_scale(forest, scales)
     data = None
@@ -78,7 +87,7 @@ def model_of(entry: Entry, board: Board, folder: Path, given: object = None) -> 
         entry.name,
         forest,
         board,
-        entry.input,
+        input_type,
         entry.placement,
         data.rows if data else None,
         entry.tolerance,
@@ -96,6 +105,10 @@ def _scales(forest: Forest, entry: Entry) -> NDArray[np.float64] | None:
     """One for each feature. A level's code is no measurement, so it is never scaled."""
     if entry.scale is None:
         return None
+    if entry.input.is_float:
+        raise entry.error(
+            "this says what one count is, so it needs an input such as int16", "scale"
+        )
     coded = {feature for feature, _, _ in forest.categories}
     names = [name for name in forest.feature_names if name not in coded]
     given = entry.scale if isinstance(entry.scale, dict) else dict.fromkeys(names, entry.scale)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from flashforest import limits
 from flashforest.data.csv_table import Table
 from flashforest.data.numbers import is_missing
 from flashforest.errors import FlashforestError
-from flashforest.forest import Forest, Label
+from flashforest.forest import Forest, Label, Task
 from flashforest.support.wording import suggestion
 
 
@@ -50,38 +49,48 @@ def read_features(path: Path, forest: Forest, others: Sequence[str] = ()) -> Col
     return columns
 
 
-def read_answers(table: Table, forest: Forest, names: Sequence[str]) -> NDArray[Any]:
-    """For each row, the place of its label; or a row of such places or of values, one an output."""
+def read_answers(
+    table: Table, forest: Forest, names: Sequence[str], lines: NDArray[np.int64] | None = None
+) -> NDArray[Any]:
+    """For each row, the place of its label; or a row of such places or of values, one an output.
+
+    With `lines`, only the rows that end on those lines of the file count.
+    """
     count = 1 if forest.labels else len(forest.output_labels) or forest.score_count
     if len(names) != count:
         raise FlashforestError(
             f"{table.path}: the model gives {count} answer{'s' * (count > 1)} for a row, "
             f"so name as many columns, not {len(names)}"
         )
-    if forest.labels:
-        return _label_places(table, forest.labels, names[0])
-    if forest.output_labels:
-        return np.column_stack(
-            list(map(partial(_label_places, table), forest.output_labels, names))
+    rows = table.read(names) if forest.task is Task.REGRESSION else table.read(text=names)
+    chosen = np.searchsorted(rows.lines, rows.lines if lines is None else lines)
+    if forest.task is Task.REGRESSION:
+        for row, column in np.argwhere(~np.isfinite(rows.numbers[chosen]))[:1]:
+            line = int(rows.lines[chosen[row]])
+            raise table.error(line, names[column], "the answer is missing or infinite")
+        return rows.numbers[chosen]
+    places = [
+        _label_places(table, labels, name, [cells[row] for row in chosen], rows.lines[chosen])
+        for labels, name, cells in zip(
+            forest.output_labels or [forest.labels], names, rows.text, strict=True
         )
-    rows = table.read(names)
-    for row, column in np.argwhere(~np.isfinite(rows.numbers))[:1]:
-        raise table.error(int(rows.lines[row]), names[column], "the answer is missing or infinite")
-    return rows.numbers
+    ]
+    return places[0] if forest.labels else np.column_stack(places)
 
 
-def _label_places(table: Table, labels: Sequence[Label], name: str) -> NDArray[np.intp]:
+def _label_places(
+    table: Table, labels: Sequence[Label], name: str, cells: list[str], lines: NDArray[np.int64]
+) -> NDArray[np.intp]:
     spelt = [str(label) for label in labels]
-    rows = table.read(text=[name])
     meanings = [_meaning(label) for label in spelt]
     places = {label.strip(): place for place, label in enumerate(spelt)}
-    for line, cell in zip(rows.lines.tolist(), rows.text[0], strict=True):
+    for line, cell in zip(lines.tolist(), cells, strict=True):
         if cell not in places:
             if meanings.count(_meaning(cell)) != 1:
                 hint = suggestion(cell, spelt)
                 raise table.error(line, name, f"{cell[:80]!r} is not a label of the model; {hint}")
             places[cell] = meanings.index(_meaning(cell))
-    return np.array([places[cell] for cell in rows.text[0]], np.intp)
+    return np.array([places[cell] for cell in cells], np.intp)
 
 
 def _meaning(label: str) -> str | float:

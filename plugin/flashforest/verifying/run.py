@@ -19,11 +19,17 @@ from flashforest.device.stack import stack_bound
 from flashforest.device.toolchain import Compiler
 from flashforest.device.trial import Result, Trial, execute, prepare
 from flashforest.errors import FlashforestError
-from flashforest.exactness.judge import Verdict, judge
+from flashforest.exactness.judge import Answers, Verdict, judge
 from flashforest.exactness.probes import probe_rows
+from flashforest.layouts.window.stream_trial import PREFIX, streamed
 from flashforest.project.grades import Grade, grade
 from flashforest.project.models import Model
 from flashforest.verifying.oracles import Absence, Oracle, open_oracle
+from flashforest.window.probes import probe_windows
+from flashforest.window.values import as_features
+
+#: A window counts as one probe for every so many of its values.
+_VALUES_IN_A_PROBE = 32
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class Verification:
     oracle: str
     #: None if the firmware did not finish.
     verdict: Verdict | None = None
+    #: With a window: the same rows, pushed through a stream.
+    stream_verdict: Verdict | None = None
     #: `predict` linked alone, and the most stack that it can take. None on the host.
     image: Image | None = None
     stack_bound: int | None = None
@@ -48,7 +56,8 @@ class Verification:
     def outcome(self) -> str:
         """passed, FAILED, or INCOMPLETE where nothing was wrong in what could be checked."""
         unexpected = self.unexpected is not None and self.unexpected.any()
-        if self.verdict is None or len(self.verdict.mismatches) or unexpected:
+        wrong = any(len(each.mismatches) for each in (self.verdict, self.stream_verdict) if each)
+        if self.verdict is None or wrong or unexpected:
             return "FAILED"
         return "INCOMPLETE" if self.shortfalls else "passed"
 
@@ -89,7 +98,11 @@ def verify_models(
 
 def _rows(model: Model, probes: int) -> NDArray[Any]:
     request = model.request
-    aimed = probe_rows(request.forest, request.input, probes)
+    if request.window:
+        count = min(probes, max(probes * _VALUES_IN_A_PROBE // request.window.size, 32))
+        aimed = probe_windows(request.forest, count, request.rows)
+    else:
+        aimed = probe_rows(request.forest, request.input, probes)
     return aimed if request.rows is None else np.concatenate([request.rows, aimed])
 
 
@@ -108,7 +121,10 @@ def _trial(
     else:
         _check_is_current(model, generated)
     try:
-        return prepare(compiler, model.request, generated, rows, work, _data_rows(model))
+        request = model.request
+        return prepare(
+            compiler, request, generated, rows, work, _data_rows(model), streamed(request)
+        )
     except FlashforestError as error:
         raise model.entry.error(str(error)) from None
 
@@ -132,14 +148,21 @@ def _judged(
     checked = replace(checked, shortfalls=shortfalls)
     if result.answers is None:
         return checked
-    verdict = judge(request.forest, rows, result.answers, _Asked(oracle, model), request.tolerance)
+    features, asked = as_features(request.forest, rows), _Asked(oracle, model)
+    verdict = judge(request.forest, features, result.answers, asked, request.tolerance)
     checked = replace(checked, verdict=verdict)
+    if result.extra:
+        answers = Answers(**{kind.removeprefix(PREFIX): got for kind, got in result.extra.items()})
+        in_stream = judge(request.forest, features, answers, asked, request.tolerance)
+        checked = replace(checked, stream_verdict=in_stream)
     if data := model.data:
         assert result.answers.predict is not None
         got = result.answers.predict[: len(data.rows)]
         checked = replace(checked, grade=grade(model, got))
         if recorded := data.recorded:
-            differs = recorded.differing(request.forest, data.rows, got, request.tolerance)
+            differs = recorded.differing(
+                request.forest, features[: len(got)], got, request.tolerance
+            )
             checked = replace(checked, unexpected=differs[recorded.reachable])
     if trial.bare is None:
         return checked

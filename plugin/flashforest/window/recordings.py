@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from flashforest.data.csv_table import Table
 from flashforest.data.numbers import is_missing
 from flashforest.errors import FlashforestError
-from flashforest.forest import silent_floats
 from flashforest.forest.window import Window
+from flashforest.window.counts import as_counts
 
 _VALUES_AT_ONCE = 1 << 19
 
@@ -41,7 +41,7 @@ def windows_in(
 
     They start afresh wherever one of `labels` changes, and after a row with a missing cell.
     """
-    width = len(window.channels)
+    width, scales = len(window.channels), None if holds_counts else window.scales
     earlier = np.empty((0, width + len(averaged)))
     last_cells: list[str | None] = [None] * len(labels)
     run = 0
@@ -59,7 +59,7 @@ def windows_in(
             return table.error(int(lines[row]), window.channels[channel], cause)
 
         numbers = np.where(gaps[:, None], 0, rows.numbers)
-        numbers[:, :width] = as_counts(numbers[:, :width], window, holds_counts, error)
+        numbers[:, :width] = as_counts(numbers[:, :width], window.input, scales, error)
         numbers = np.concatenate([earlier, numbers])
         runs = _run_lengths(changes, gaps, run)
         ends = np.flatnonzero((runs >= window.length) & ((runs - window.length) % window.step == 0))
@@ -87,38 +87,3 @@ def _run_lengths(
     places = np.arange(len(gaps))
     starts = np.where(gaps, places + 1, np.where(changes, places, -before))
     return np.asarray(places + 1 - np.maximum.accumulate(starts), np.int64)
-
-
-def as_counts(
-    samples: NDArray[Any],
-    window: Window,
-    holds_counts: bool,
-    error: Callable[[int, int, str], FlashforestError],
-) -> NDArray[Any]:
-    """Rows of samples in the window's type. Values in the model's units go to the nearest count."""
-    with silent_floats():
-        counts = samples if holds_counts else np.rint(samples / window.scales)
-    bounds = np.iinfo(window.input)
-    fits = (counts == np.floor(counts)) & (counts >= bounds.min) & (counts <= bounds.max)
-    for row, channel in np.argwhere(~fits)[:1]:
-        value, count = samples[row, channel], counts[row, channel]
-        cell = f"{value:.15g}" + f", which is {count:.15g} counts," * (not holds_counts)
-        hint = "; for fractions, say what one count is with `scale`" if 0 < count % 1 < 1 else ""
-        raise error(
-            row,
-            channel,
-            f"{cell} does not fit input: {window.input}, which takes whole numbers from "
-            f"{bounds.min} to {bounds.max}{hint}",
-        )
-    return np.asarray(counts, window.input)
-
-
-def shows_counts(samples: NDArray[Any], window: Window) -> bool | None:
-    """Whether rows of samples are counts and not the model's units. None if either could be."""
-    if set(window.scales) == {1}:
-        return True
-    with silent_floats():
-        if (samples % 1 > 0).any():
-            return False
-        counts, bounds = np.rint(samples / window.scales), np.iinfo(window.input)
-        return True if ((counts < bounds.min) | (counts > bounds.max)).any() else None

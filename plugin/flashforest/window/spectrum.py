@@ -3,7 +3,7 @@
 The Hartley transform is real, so it works in place in one int32 for each sample, and
 `H[k]**2 + H[n - k]**2` is twice the squared size of the Fourier bin k. The window is halved for as
 long as its length is even, and the odd blocks that remain are summed directly. So any length works.
-`templates/spectrum.j2` takes the same steps.
+`layouts/window/templates/spectrum.j2` takes the same steps.
 """
 
 from __future__ import annotations
@@ -18,6 +18,8 @@ MAX_LENGTH = 4096
 TURN_BITS = 14
 #: Samples differ by less than 2**17, and no value on the way is above twice their sum.
 _LENGTH_BITS = 12
+#: By Parseval's theorem no band has more, and this leaves room for rounding.
+MOST_POWER = 2**59
 
 
 def gain(length: int) -> int:

@@ -2,7 +2,7 @@
 
 A statistic is an integer *key*, worked out from *totals* over the window, and then a division, a
 scale and perhaps a square root. The device stops at the key: the rest moves into the thresholds.
-Each formula runs on numpy arrays in `values`, and on C expressions in `sums`.
+Each formula runs on numpy arrays in `values`, and on C expressions in `layouts.window`.
 """
 
 from __future__ import annotations
@@ -57,6 +57,11 @@ class Statistic:
     root: bool = False
     #: Its value is one of the samples, which is the float64 `count * scale`.
     is_a_sample: bool = False
+
+    @property
+    def power(self) -> float:
+        """The power of the samples' unit that its value is in."""
+        return self.degree / (1 + self.root)
 
 
 def _spread(s: Any) -> Any:

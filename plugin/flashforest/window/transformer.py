@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from flashforest.errors import FlashforestError
 from flashforest.forest.window import Window
-from flashforest.window.recordings import as_counts, shows_counts
+from flashforest.window.counts import as_counts, shows_counts
 from flashforest.window.settings import SETTINGS, window_and_features
 from flashforest.window.statistics import Feature
 from flashforest.window.values import feature_rows
@@ -53,7 +53,11 @@ class WindowFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         samples = _samples(X, window)
         if self.units not in (None, "counts", "model"):
             raise FlashforestError(f"units is 'counts' or 'model', not {self.units!r}")
-        counts = self.units == "counts" if self.units else shows_counts(samples, window)
+        counts = (
+            self.units == "counts"
+            if self.units
+            else shows_counts([samples], window.input, window.scales)
+        )
         if counts is None:
             raise FlashforestError(
                 "the whole numbers in X could be counts or values in the model's units; "
@@ -72,7 +76,8 @@ class WindowFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             number, sample = divmod(row, window.length)
             return FlashforestError(f"X[{number}, {sample}, {channel}]: {cause}")
 
-        counts = as_counts(_samples(X, window), window, self.units_ == "counts", error)
+        scales = None if self.units_ == "counts" else window.scales
+        counts = as_counts(_samples(X, window), window.input, scales, error)
         return feature_rows(counts.reshape(-1, window.size), features, window)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flashforest.forest import silent_floats
+from flashforest.forest import Forest, silent_floats
 from flashforest.forest.window import Window
 from flashforest.window import spectrum
-from flashforest.window.statistics import TOTALS, Feature, Fold, Signal, bins_of
+from flashforest.window.statistics import TOTALS, Feature, Fold, Signal, bins_of, features_named
 
 _FOLDS: dict[Fold, Any] = {Fold.ADD: np.sum, Fold.LEAST: np.min, Fold.GREATEST: np.max}
 _SAMPLES_AT_ONCE = 1 << 16
@@ -21,10 +21,28 @@ _SAMPLES_AT_ONCE = 1 << 16
 _DOUBT = 2.0**-48
 
 
+def as_features(forest: Forest, rows: NDArray[Any]) -> NDArray[Any]:
+    """What the forest's trees see of the rows that its C functions are given."""
+    if forest.window is None:
+        return rows
+    return feature_rows(rows, features_named(forest.feature_names, forest.window), forest.window)
+
+
 def feature_rows(
     windows: NDArray[Any], features: Sequence[Feature], window: Window
 ) -> NDArray[np.float32]:
     """A row of features for each window of counts, whether that is flat or a row to a sample."""
+    keys = key_rows(windows, features, window)
+    rows = np.empty(keys.shape, np.float32)
+    for column, feature in enumerate(features):
+        rows[:, column] = values_of(keys[:, column], feature, window)
+    return rows
+
+
+def key_rows(
+    windows: NDArray[Any], features: Sequence[Feature], window: Window
+) -> NDArray[np.int64]:
+    """The keys that `feature_rows` stands on."""
     keys = np.empty((len(windows), len(features)), np.int64)
     step = max(1, _SAMPLES_AT_ONCE // window.length)
     for start in range(0, len(windows), step):
@@ -32,10 +50,7 @@ def feature_rows(
         totals = {each: _Totals(some, each) for each in {feature.signal for feature in features}}
         for column, feature in enumerate(features):
             keys[start : start + step, column] = feature.statistic.key(totals[feature.signal])[:, 0]
-    rows = np.empty(keys.shape, np.float32)
-    for column, feature in enumerate(features):
-        rows[:, column] = values_of(keys[:, column], feature, window)
-    return rows
+    return keys
 
 
 def values_of(keys: NDArray[np.int64], feature: Feature, window: Window) -> NDArray[np.float32]:

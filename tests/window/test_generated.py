@@ -1,0 +1,147 @@
+"""The generated C gives the float32 of the Python side, for whole windows and for streams."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from flashforest.building.generation import write_folder
+from flashforest.device import emulator, trial
+from flashforest.device.notes import LISTING_FLAG
+from flashforest.device.stack import stack_bound
+from flashforest.device.toolchain import find_compiler
+from flashforest.forest import Link, Task
+from flashforest.forest.window import MAX_LENGTH, Window
+from flashforest.layouts.functions import functions_of
+from flashforest.layouts.window.stream_trial import streamed
+from flashforest.window import spectrum
+from flashforest.window.statistics import BASIC, feature_names
+from flashforest.window.values import as_features
+from support.host import SANITIZERS, WARNINGS, run
+
+from .cases import CASES, RUNNING, XYZ, random_windows, request_for, ruler
+
+STRICT = ("-std=c99", *WARNINGS)
+LONGEST = {
+    "longest": (Window(("x",), MAX_LENGTH, 9000), feature_names("x", RUNNING)),
+    "longest-unsigned": (
+        Window(tuple("wxyz"), MAX_LENGTH, MAX_LENGTH, "uint16"),
+        feature_names(["x", "magnitude_w_x_y_z"], [*RUNNING, "mean_crossings"]),
+    ),
+    "longest-band": (
+        Window(tuple("wxyz"), spectrum.MAX_LENGTH, 4000, "uint16"),
+        ["magnitude_w_x_y_z_power_bins_1_2048", "x_power_bins_2048_2048"],
+    ),
+}
+
+
+def built(case, board, folder, count=12, layout="packed"):
+    """The request, its windows, the answers for them, and the layout's figures."""
+    window, names = (CASES | LONGEST)[case]
+    windows = random_windows(window, count)
+    forest = ruler(window, names, windows)
+    request = request_for(forest, board)
+    generated = write_folder(request, layout, folder)
+    return request, windows, forest.predict(as_features(forest, windows)), generated
+
+
+@pytest.mark.parametrize("case", [*CASES, *LONGEST])
+def test_windows_and_streams_are_exact_and_never_overflow(case, tmp_path, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
+    layout = "code" if case in ("unsigned", "odd") else "packed"
+    count = 5 if case in LONGEST else 12
+    request, windows, wanted, _ = built(case, "generic", tmp_path / "out", count, layout)
+    compiler = find_compiler(request.board, level="-O0", extra=(*WARNINGS, *SANITIZERS))
+    prepared = trial.prepare(
+        compiler, request, tmp_path / "out", windows, tmp_path, 0, streamed(request)
+    )
+    [result] = trial.execute(request.board, [prepared])
+    assert result.answers, result.failure
+    for got in (result.answers.predict, result.extra["streamed_predict"]):
+        assert np.array_equal(np.rint(got), wanted)
+
+
+@pytest.mark.parametrize(
+    ("case", "board"),
+    [
+        *((case, board) for case in list(CASES)[:6] for board in ("samd21", "samd51")),
+        ("usual", "rp2350-riscv"),
+        ("kept", "rv32imc"),
+        ("one-channel", "cortex-m3"),
+    ],
+)
+def test_each_core_is_exact_within_its_estimates_and_bounds(case, board, tmp_path):
+    request, windows, wanted, generated = built(case, board, tmp_path / "out")
+    board, predict = request.board, functions_of(request)[0]
+    compiler = find_compiler(board, extra=(*STRICT, LISTING_FLAG))
+    objects = compiler.compile(tmp_path / "out", tmp_path)
+    image = compiler.link(objects, [predict.symbol], tmp_path / "predict.elf")
+    measured = emulator.measure(image.path, board, predict, windows)
+    assert np.array_equal(np.rint(measured.results), wanted)
+    assert image.ram == 0
+    assert image.flash <= generated.size
+    assert measured.stack <= stack_bound(image, predict.symbol, board.instruction_set)
+    assert measured.stack <= generated.stack
+    if board.name.startswith(("samd", "rp")):
+        tested = compiler.link(objects, ["door_self_test"], tmp_path / "test.elf")
+        assert emulator.results(tested.path, board, "door_self_test", windows[:1]) == [0]
+
+
+@pytest.mark.parametrize("board", ["samd21", "samd51"])
+@pytest.mark.parametrize(
+    ("program", "flag"), [("clang", "-O2"), (None, "-O0"), (None, "-DFLASHFOREST_NO_ASSEMBLY")]
+)
+def test_other_compilers_and_plain_c_agree(board, program, flag, tmp_path):
+    request, windows, wanted, _ = built("usual", board, tmp_path / "out", count=5)
+    predict = functions_of(request)[0]
+    compiler = find_compiler(request.board, program, extra=(*STRICT, flag))
+    image = compiler.build(tmp_path / "out", [predict.symbol], tmp_path)
+    assert np.array_equal(
+        np.rint(emulator.results(image.path, request.board, predict, windows)), wanted
+    )
+    if "NO_ASSEMBLY" in flag:
+        source = run(*compiler.compile_command, "-E", "-P", tmp_path / "out" / "door-sums.c")
+        assert b"__asm__" not in source
+
+
+def test_a_classifier_of_the_basic_statistics_links_no_float_routine(tmp_path):
+    window = Window(XYZ, 128, 64, scales=(0.001,) * 3)
+    counting = ruler(window, feature_names(XYZ, BASIC), random_windows(window, 4))
+    votes = np.eye(2)[np.arange(len(counting.leaves)) % 2]
+    forest = replace(
+        counting,
+        task=Task.CLASSIFICATION,
+        link=Link.IDENTITY,
+        labels=(0, 1),
+        leaves=votes,
+        base=np.zeros(2),
+        divisor=float(len(counting.roots)),
+    )
+    request = request_for(forest, "samd21")
+    write_folder(request, "packed", tmp_path / "out")
+    roots = ["door_predict", "door_push", "door_push_block", "door_stream_predict"]
+    image = find_compiler(request.board).build(tmp_path / "out", roots, tmp_path)
+    symbols = run("arm-none-eabi-nm", image.path).decode()
+    assert "door_keys_of" in symbols
+    assert not re.search(r"__aeabi_(c?[fd]|u?[il]2[fd])|sqrt|mem(cpy|set)", symbols)
+
+
+def test_only_what_the_trees_read_is_kept(tmp_path):
+    window = Window(XYZ, 1000, 500)
+    forest = ruler(window, ["y_max"], random_windows(window, 4))
+    names = ("y_max", "x_std", "z_power_bins_1_9")
+    write_folder(request_for(replace(forest, feature_names=names)), "packed", tmp_path)
+    header = (tmp_path / "door-stream.h").read_text()
+    assert re.findall(r"^    u?int\d+_t (\w+);$", header, re.M) == ["greatest"]
+    assert int(re.search(r"DOOR_STREAM_BYTES (\d+)", header)[1]) <= 32
+
+
+@pytest.mark.parametrize("case", ["usual", "unsigned", "bytes", "kept"])
+def test_cppcheck_finds_nothing(case, tmp_path):
+    built(case, "samd21", tmp_path, count=3)
+    own = [tmp_path / f"door-{part}.c" for part in ("sums", "window", "stream", "self-test")]
+    checks = "--enable=warning,style,performance,portability"
+    run(
+        "cppcheck", checks, "--std=c99", "--error-exitcode=1", "-q", "-U__GNUC__", "-U__AVR__", *own
+    )
