@@ -2,7 +2,15 @@ version: 1
 models:
   exercise:
     source: ../models/exercise.joblib
-    data: ../models/typical.csv
+    window: {channels: [ax, ay, az], length: 200, step: 100}
+    input: int16
+    scale: 0.000244140625 # One count is 1/4096 g.
+    data: ../models/recording.csv
+    target: exercise
   rotation:
     source: ../models/rotation.joblib
-    data: ../models/typical.csv
+    window: {channels: [ax, ay, az], length: 200, step: 100}
+    input: int16
+    scale: 0.000244140625
+    data: ../models/recording.csv
+    target: rotation
