@@ -32,6 +32,11 @@ def generate(layout: str, request: Request) -> Generated:
     )
 
 
+def stream_bytes(request: Request) -> int:
+    """The most RAM that one stream of a model with a window takes."""
+    return FrontEnd("packed", request).sums.stream_size
+
+
 class FrontEnd:
     def __init__(self, layout: str, request: Request) -> None:
         assert request.window and request.window.input == request.input.value
