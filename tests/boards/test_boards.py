@@ -1,10 +1,12 @@
 """Choosing a board, and adding one."""
 
+import argparse
 from pathlib import Path
 
 import pytest
 
 from flashforest import boards
+from flashforest.commands.options import add_board_arguments, chosen_board
 from flashforest.support.yaml_document import Document
 
 
@@ -23,6 +25,9 @@ def _model(project):
         ("--platformio-mcu", "rp2350", "rp2350-arm"),
         ("--platformio-mcu", "rp2350-riscv", "rp2350-riscv"),
         ("--platformio-mcu", "rp2040", "generic"),
+        ("--platformio-mcu", "esp32c3", "rv32imc"),
+        ("--platformio-mcu", "esp32s3", "xtensa"),
+        ("--platformio-mcu", "atmega2560", "atmega2560"),
         ("--platformio-mcu", "", "generic"),
         ("--zephyr-target", "samd21_xpro/samd21j18a", "samd21"),
         ("--zephyr-target", "adafruit_itsybitsy_m4_express/samd51g19a", "samd51"),
@@ -34,6 +39,62 @@ def _model(project):
 )
 def test_a_build_systems_name_selects_the_profile(project, option, value, board):
     assert project.build(option, value).endswith(f" on {board}\n")
+
+
+def chosen(*words):
+    parser = argparse.ArgumentParser()
+    add_board_arguments(parser)
+    return chosen_board(parser.parse_args(words))
+
+
+@pytest.mark.parametrize(
+    ("mcu", "flags", "name", "has_fpu"),
+    [
+        ("rp2040", "-march=armv6-m -mcpu=cortex-m0plus -mthumb", "cortex-m0plus", False),
+        ("", "-mcpu=cortex-m0 -I/a/b-mcpu=cortex-m4", "cortex-m0", False),
+        ("", "-mcpu=cortex-m4 -mcpu=cortex-m3", "cortex-m3", False),
+        ("nrf52840", "-mcpu=cortex-m4 -mfloat-abi=hard -mfpu=fpv4-sp-d16", "cortex-m4", True),
+        ("nrf52810", "-mcpu=cortex-m4", "cortex-m4", False),
+        ("samd51j19a", "-mcpu=cortex-m4 -mabi=aapcs", "samd51", False),
+        ("", "$<$<COMPILE_LANGUAGE:C>:-mcpu=cortex-m7>;-mfloat-abi=softfp", "cortex-m7", True),
+        ("", "-mcpu=cortex-m33+nodsp+nofp -mfloat-abi=softfp", "cortex-m33", False),
+        ("", "-march=armv8-m.base", "cortex-m23", False),
+        ("", "-mcpu=cortex-m55+nomve -mfloat-abi=hard", "cortex-m55", True),
+        ("rp2350", "-march=rv32ima_zicsr_zba_zca_zcb", "rv32imac", False),
+        ("esp32c3", "-march=rv32imc_zicsr_zifencei", "rv32imc", False),
+        ("", "-march=rv32imafc -mabi=ilp32f", "rv32imac", True),
+        ("", "-march=rv32ec", "generic", False),
+        ("", "-mcpu=cortex-a53", "generic", False),
+        ("", "-mlongcalls", "xtensa", False),
+        ("atmega32u4", "-mmcu=atmega32u4", "avr", False),
+    ],
+)
+def test_the_projects_flags_choose_the_core_and_the_fpu(mcu, flags, name, has_fpu):
+    board = chosen(f"--platformio-mcu={mcu}", f"--project-flags={flags}")
+    assert (board.name, board.has_fpu) == (name, has_fpu)
+
+
+def test_flags_are_read_from_a_response_file_and_reach_a_named_board():
+    Path("my flags").write_text("-mcpu=cortex-m4\n-ffixed-sb -mpure-code\n")
+    board = chosen("--board=samd51", '--project-flags=-Wall @"my flags"')
+    assert (board.reserved_registers, board.execute_only, board.has_fpu) == (("r9",), True, False)
+
+
+def test_only_a_flag_that_affects_the_code_regenerates(project):
+    def record(flags):
+        project.build(f"--project-flags=-mcpu=cortex-m4 {flags}")
+        return (project.out / ".flashforest.json").read_text()
+
+    assert record("-I/one") == record("-I/two") != record("-mfloat-abi=hard")
+
+
+@pytest.mark.parametrize(("chip", "core"), [("samd21", "cortex-m0plus"), ("samd51", "cortex-m4")])
+def test_a_chip_gets_the_same_code_as_its_core(project, chip, core):
+    def sources(board):
+        project.build("--board", board)
+        return {path.name: path.read_text() for path in project.out.glob("*.[cS]")}
+
+    assert sources(chip) == sources(core)
 
 
 def test_board_wins_and_the_real_size_replaces_the_profiles(project):

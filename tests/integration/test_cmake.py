@@ -36,7 +36,7 @@ def folder(tmp_path):
     return tmp_path / "mon projet é"
 
 
-def configure(folder, *options, language="CXX", call="MANIFEST forest.yml", library=ROOT):
+def configure(folder, *options, language="CXX", call="MANIFEST forest.yml", library=ROOT, after=""):
     lists = f"""
         cmake_minimum_required(VERSION 3.18)
         project(door {language})
@@ -44,6 +44,7 @@ def configure(folder, *options, language="CXX", call="MANIFEST forest.yml", libr
         add_executable(door main.{"c" if language == "C" else "cpp"})
         target_compile_options(door PRIVATE -Wall -Werror $<$<CONFIG:Release>:-O2>)
         flashforest_add_models(door {call})
+        {after}
     """
     files = {"CMakeLists.txt": lists, "main.c": DOOR_MAIN, "main.cpp": DOOR_MAIN}
     write_files(folder, {**files, "forest.yml": door_manifest()})
@@ -128,6 +129,52 @@ def test_assembly_builds_where_asm_is_not_enabled_and_the_pico_sdk_names_the_boa
     build(folder)
     assert generated_board(folder, "door") == "rp2350-arm"
     assert any(".S." in path.name for path in compiled(folder))
+
+
+@needs("arm-none-eabi-gcc")
+def test_flags_that_a_library_adds_after_the_call_choose_the_core(folder):
+    after = """
+        add_library(chip INTERFACE)
+        target_compile_options(chip INTERFACE $<$<COMPILE_LANGUAGE:C>:-mcpu=cortex-m3> -mthumb)
+        target_link_libraries(door PRIVATE chip)
+    """
+    cross = ("-DCMAKE_SYSTEM_NAME=Generic", "-DCMAKE_C_COMPILER=arm-none-eabi-gcc")
+    flags = "-DCMAKE_C_FLAGS=--specs=nosys.specs"
+    succeeded(configure(folder, "-GNinja", *cross, flags, language="C", after=after))
+    assert generated_board(folder, "door") == "cortex-m3"
+
+
+def test_a_header_that_hides_a_models_is_named(folder):
+    write_files(folder, {"core/door.h": ""})
+    after = "target_include_directories(door BEFORE PRIVATE core)"
+    output = failed(configure(folder, "-GNinja", language="C", after=after))
+    assert "in place of door.h; rename the model" in " ".join(output.split())
+
+
+@pytest.mark.parametrize(
+    ("settings", "sizes"),
+    [
+        ("CONFIG_XIP=y CONFIG_FLASH_SIZE=64 CONFIG_SRAM_SIZE=32", r"64 KiB.* 32 KiB"),
+        ("CONFIG_XIP=y CONFIG_FLASH_SIZE=64 CONFIG_FLASH_LOAD_SIZE=0xC000", r"48 KiB.* 16 KiB"),
+        ("CONFIG_SOC_FAMILY_ESPRESSIF_ESP32=y CONFIG_FLASH_SIZE=4096", r"1 MiB.* 16 KiB"),
+    ],
+)
+def test_zephyrs_sizes_come_from_kconfig_or_else_the_devicetree(folder, settings, sizes):
+    after = """
+        file(WRITE forest.yml "version: 1\\nmodels: {door: {source: my door.joblib, placement: ram}}")
+        set(zephyr,sram 0x4000)
+        set(zephyr,code-partition 0x100000)
+        function(dt_chosen result _ name)
+          set(${result} ${name} PARENT_SCOPE)
+        endfunction()
+        function(dt_reg_size result _ path)
+          set(${result} ${${path}} PARENT_SCOPE)
+        endfunction()
+    """
+    options = [f"-D{each}" for each in ("CONFIG_BOARD_TARGET=a/b", *settings.split())]
+    assert re.search(
+        sizes, succeeded(configure(folder, "-GNinja", *options, language="C", after=after))
+    )
 
 
 def test_a_broken_data_file_fails_the_build_and_mending_it_is_enough(folder):

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from flashforest.device.image import is_empty
 from integration.projects import (
     DOOR_MAIN,
     ROOT,
@@ -209,6 +210,45 @@ print("found", library.env.FindFile("door.h", library.env["CPPPATH"]))
 )
 def test_a_mistake_fails_the_build_with_its_message(pio, project, lines, message):
     assert message in failed(pio(project("[env:one]", *lines), "run"))
+
+
+@needs("gcc", "g++")
+def test_another_configuration_file_is_read_by_a_relative_path(pio, project, workspace):
+    folder = project(LIB_DEPS, "[env:one]", "custom_flashforest_manifest = other/forest.yml")
+    (folder / "platformio.ini").rename(folder / "other.ini")
+    write_files(folder, {"other/forest.yml": door_manifest(), "platformio.ini": ""})
+    save_door(folder / "other" / "my door.joblib", 5)
+    succeeded(pio(folder, "run", "-c", "other.ini"))
+    assert run(workspace / "build" / "one" / "program") == "5\n"
+
+
+@needs("gcc", "g++")
+def test_an_ide_can_open_a_project_that_has_no_manifest_yet(pio, project):
+    folder = project(LIB_DEPS, "[env:one]")
+    (folder / "forest.yml").unlink()
+    assert "no such manifest" in failed(pio(folder, "run"))
+    assert re.search(r"one.flashforest", succeeded(pio(folder, "project", "metadata")))
+
+
+def test_a_frameworks_header_that_hides_a_models_is_named(pio, project):
+    folder = project(LIB_DEPS, "[env:one]", "build_flags = -Icore")
+    write_files(folder, {"core/door.h": ""})
+    assert "would be found in place of door.h; rename the model" in failed(pio(folder, "run"))
+
+
+@needs("arm-none-eabi-gcc")
+def test_a_pre_script_sees_the_final_flags_and_the_applications_partition(pio, project, workspace):
+    lines = ("board = renode_samd51", "board_build.mcu = nrf52840", f"{PRE_SCRIPT}, pre:table.py")
+    folder = project("[env:one]", *lines, "build_flags = -DFLASHFOREST_NO_ASSEMBLY")
+    files = {
+        "table.py": "DefaultEnvironment().Replace(PARTITIONS_TABLE_CSV='$PROJECT_DIR/parts.csv')",
+        "parts.csv": "# Name, Type\nnvs, data, nvs, , 20K\napp0, app, ota_0, 0x10000, 0x140000,\n",
+        "forest.yml": door_manifest("layout: code"),
+        "src/main.cpp": '#include "door.h"\nint main() { return door_self_test(); }\n',
+    }
+    write_files(folder, files)
+    assert re.search(r"% of 1\.2\d* MiB on cortex-m4", succeeded(pio(folder, "run")))
+    assert all(map(is_empty, workspace.rglob("*.S.o"))) and any(workspace.rglob("*.S.o"))
 
 
 @needs_renode
