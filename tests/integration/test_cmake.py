@@ -161,7 +161,7 @@ def test_a_header_that_hides_a_models_is_named(folder):
 )
 def test_zephyrs_sizes_come_from_kconfig_or_else_the_devicetree(folder, settings, sizes):
     after = """
-        file(WRITE forest.yml "version: 1\\nmodels: {door: {source: my door.joblib, placement: ram}}")
+        file(WRITE forest.yml "{version: 1, models: {a: {source: my door.joblib, placement: ram}}}")
         set(zephyr,sram 0x4000)
         set(zephyr,code-partition 0x100000)
         function(dt_chosen result _ name)

@@ -69,5 +69,5 @@ def test_an_avr_refuses_code_in_ram_and_tables_out_of_reach(tmp_path):
     door = {"source": classifier(), "layout": "code", "placement": "ram"}
     assert "an AVR cannot run code from RAM" in refusal(door=door)
     large = RandomForestClassifier(50, random_state=0).fit(ROWS, TARGET.round(-1) % 3 == 0)
-    models = {name: {"source": large, "layout": "paper"} for name in ("a", "b", "c")}
+    models = {name: {"source": large, "layout": "paper"} for name in "abcd"}
     assert "only the first 64 KiB" in refusal(**models)

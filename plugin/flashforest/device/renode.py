@@ -28,6 +28,11 @@ TIME_LIMIT = 300.0
 _MISSING_EXTENSIONS = re.compile(r"_(zbkb|zca|zcb|zcmp)(?=_|$)")
 _KNOWN_EXTENSIONS = ("zba", "zbb", "zbc", "zbs")
 _LOG_NOISE = re.compile(r"^\s*$|^\s+at |^\(\S+\) |\[INFO\]|\.renode-root")
+# Renode splits the name of its first folder at any semicolon, so it starts in another.
+_START_DRIVER = (
+    'python "from System import Environment as E; '
+    "E.CurrentDirectory = E.GetEnvironmentVariable('TMP'); execfile('driver.py')\""
+)
 _START_UP_SECONDS = 90
 _SHOWN_LOG_LINES = 12
 
@@ -180,8 +185,8 @@ def _run_renode(renode: Path, work: Path, seconds: float) -> str:
     options = ["--disable-gui", "--console", "--plain", "--config", str(work / "config")]
     with (work / "log").open("w+", errors="replace") as log:
         process = subprocess.Popen(
-            [renode, *options, "-e", "include @driver.py", "-e", "quit"],
-            cwd=work,
+            [renode, *options, "-e", _START_DRIVER, "-e", "quit"],
+            cwd=renode.parent,
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=log,
