@@ -138,17 +138,20 @@ def predicted(model, rows):
 
 def check_sample_output(output):
     """The samples' firmware must print what scikit-learn predicts. Returns its timings."""
-    firsts = {}
-    with (SAMPLES / "models" / "typical.csv").open(newline="") as file:
-        for *features, _, exercise in list(csv.reader(file))[1:]:
-            firsts.setdefault(exercise, features)
-    rows = np.array(list(firsts.values()), np.float32)
+    with (SAMPLES / "models" / "recording.csv").open(newline="") as file:
+        recording = list(csv.reader(file))[1:]
+    samples = np.array([row[:3] for row in recording], int) / 4096
+    starts = [clip + step for clip in range(0, len(samples), 300) for step in (0, 100)]
+    windows = np.array([samples[start : start + 200] for start in starts])
+    statistics = [of(windows, axis=1) for of in (np.mean, np.std, np.min, np.max)]
+    rows = np.stack(statistics, axis=2).reshape(len(windows), -1).astype(np.float32)
+    truths = [recording[start][-1] for start in starts]
     exercises, rotations = (
         predicted(SAMPLES / "models" / f"{name}.joblib", rows) for name in ("exercise", "rotation")
     )
     lines = re.findall(r"([a-z ]+): predicted ([a-z ]+) at (\d+) mrad/s \((\d+) and (\d+)", output)
     assert "self-test passed" in output
-    assert [line[:2] for line in lines] == list(zip(firsts, exercises, strict=True))
+    assert [line[:2] for line in lines] == list(zip(truths, exercises, strict=True))
     # The firmware cuts off the fraction.
     assert [int(line[2]) + 0.5 for line in lines] == pytest.approx(rotations * 1000, abs=0.55)
     return [int(figure) for line in lines for figure in line[3:]]

@@ -88,6 +88,8 @@ class ModelReport:
     trees: int
     nodes: int
     features: list[str]
+    #: The RAM of one stream, for a model with a window.
+    stream_bytes: int | None
     flash_budget: int | None
     stack_budget: int | None
     cycle_budget: int | None

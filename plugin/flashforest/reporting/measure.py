@@ -17,13 +17,17 @@ from flashforest.device.toolchain import Compiler
 from flashforest.exactness.judge import predictions
 from flashforest.exactness.probes import rows_reaching
 from flashforest.layouts.contract import Request
+from flashforest.layouts.window import stream_bytes
 from flashforest.project.grades import grade
 from flashforest.project.models import Model
 from flashforest.reporting.cell import Job, Sample, measure_cell
 from flashforest.reporting.figures import FORMAT, Cell, ModelReport, Report, Scored
+from flashforest.window.probes import probe_windows
+from flashforest.window.values import as_features
 
 #: Tracing takes time in step with rows times trees, so that product has a default.
 _TREE_WALKS, _FEWEST_ROWS, _MOST_ROWS = 5000, 10, 50
+_MOST_WINDOWS = 32
 
 #: A cell, and what its code answered for the data where a tolerance lets that differ.
 _Measured = tuple[Cell, NDArray[Any] | None]
@@ -74,7 +78,9 @@ def _sample(request: Request, count: int | None) -> Sample:
     forest, random = request.forest, np.random.default_rng(0)
     count = count or min(max(_TREE_WALKS // len(forest.roots), _FEWEST_ROWS), _MOST_ROWS)
     probes = np.zeros((1, len(forest.feature_names)), request.input.dtype)
-    if len(forest.feature):
+    if request.window:
+        probes = probe_windows(forest, min(count, _MOST_WINDOWS), request.rows)[:count]
+    elif len(forest.feature):
         nodes = random.integers(len(forest.feature), size=count)
         probes = rows_reaching(forest, request.input, nodes, random)
     if request.rows is None:
@@ -95,6 +101,7 @@ def _model_report(model: Model, sample: Sample, measured: list[_Measured]) -> Mo
         trees=len(forest.roots),
         nodes=len(forest.feature),
         features=list(forest.feature_names),
+        stream_bytes=stream_bytes(request) if request.window else None,
         flash_budget=request.flash_budget,
         stack_budget=request.stack_budget,
         cycle_budget=model.entry.cycle_budget,
@@ -112,7 +119,9 @@ def _graded(model: Model, measured: list[_Measured]) -> list[Cell]:
         exact = (
             None
             if request.tolerance
-            else grade(model, predictions(request.forest, model.data.rows))
+            else grade(
+                model, predictions(request.forest, as_features(request.forest, model.data.rows))
+            )
         )
         for cell, answers in measured:
             if found := exact if answers is None else grade(model, answers):

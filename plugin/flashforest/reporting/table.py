@@ -104,6 +104,8 @@ def remarks(model: ModelReport) -> Iterator[tuple[str, str]]:
     )
     if given := [f"{size:,} {unit}" for size, unit in budgets if size is not None]:
         yield "Budget", ", ".join(given)
+    if model.stream_bytes:
+        yield "Stream", f"{model.stream_bytes:,} bytes of RAM; the times are for a whole window"
     if model.calls:
         yield "Calls", ", ".join(model.calls)
     yield from grouped("Score", lambda cell: ["\n".join(score.lines) for score in cell.scores])
