@@ -23,7 +23,7 @@ def check_on_host(request, layout, rows, folder, oracle=None, **options):
 
 
 def check_on_core(request, layout, rows, folder, oracle=None, program=None, **options):
-    """Returns what the layout says of itself, and the linked image of `predict` alone."""
+    """Returns what the layout says of itself, and the linked image of `request.calls`."""
     board, name = request.board, request.name
     generated = write_folder(request, layout, folder / "generated")
     for helper in ("self-test", "classes"):
@@ -31,23 +31,19 @@ def check_on_core(request, layout, rows, folder, oracle=None, program=None, **op
     strict = ("-std=c99", *WARNINGS, "-Wa,--fatal-warnings" if not program else "-Wno-long-long")
     compiler = find_compiler(board, program, extra=strict, **options)
     objects = compiler.compile(folder / "generated", folder / "objects")
-    answers, images = {}, {}
-    for function in functions_of(request):
-        kind, symbol, returns, outputs = (
-            function.kind,
-            function.symbol,
-            function.dtype,
-            function.outputs,
-        )
-        image = images[kind] = compiler.link(objects, [symbol], folder / f"{kind}.elf")
-        answers[kind] = emulator.results(image.path, board, symbol, rows, returns, outputs)
+    functions, answers = functions_of(request), {}
+    image = compiler.link(objects, [each.symbol for each in functions], folder / "all.elf")
+    for function in functions:
+        answers[function.kind] = emulator.results(image.path, board, function, rows)
         # Only a traced run sees an unaligned access.
-        emulator.measure(image.path, board, symbol, rows[-3:], returns, outputs)
+        emulator.measure(image.path, board, function, rows[-3:])
     assert_exact(request, rows, answers, oracle)
-    return generated, images["predict"]
+    called = [each.symbol for each in functions if each.kind in request.calls]
+    return generated, compiler.link(objects, called, folder / "called.elf")
 
 
 def assert_estimates_hold(request, generated, image):
-    assert image.flash <= sum(generated.flash.values())
-    stack = stack_bound(image, f"{request.name}_predict", request.board.instruction_set)
-    assert stack <= generated.stack
+    assert image.flash <= generated.size
+    for kind in set(request.calls) & {each.kind for each in functions_of(request)}:
+        stack = stack_bound(image, f"{request.name}_{kind}", request.board.instruction_set)
+        assert stack <= generated.stack

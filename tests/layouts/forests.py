@@ -10,15 +10,19 @@ from flashforest.forest.checks import check_forest
 _AWKWARD = np.array([0.0, -0.0, 1e-45, -1e-45, 1.0, -1.0, 3.4e38, -3.4e38, np.inf, -np.inf])
 
 
-def trees(random, count=12, splits=14, features=5, thresholds=40, scale=50, nan=0.3, shared=0.0):
+def trees(
+    random, count=12, splits=14, features=5, thresholds=40, scale=50, nan=0.3, shared=0.0, cut=0
+):
     """A regressor with a leaf for every ending, for `with_leaves` to fill in.
 
     Tests are drawn without regard to those above, so some branches are dead. With `shared`, that
     share of the edges leads to a later node of the same tree, as a categorical split's do.
+    The thresholds' mantissas end in `cut` zero bits.
     """
     pool = (random.normal(size=(features, thresholds)) * scale).astype(np.float32)
     awkward = random.random(pool.shape) < 0.08
     pool[awkward] = random.choice(_AWKWARD, awkward.sum())
+    pool = (pool.view(np.int32) >> cut << cut).view(np.float32)
     roots, children, leaves = [], [], 0
     for _ in range(count):
         first, open_edges = len(children), []
@@ -53,13 +57,21 @@ def with_leaves(forest, leaves, **fields):
     return forest
 
 
-def votes(random, classes=3, impure=0.0, mixed=3, weighted=False, labels=None, **shape):
-    """A voting classifier, an `impure` share of whose leaves hold up to `mixed` classes."""
+def votes(
+    random, classes=3, impure=0.0, mixed=3, rows=30, odd=0.0, weighted=False, labels=None, **shape
+):
+    """A voting classifier, an `impure` share of whose leaves hold up to `mixed` classes.
+
+    A class has fewer than `rows` rows in a leaf, and an `odd` share of the counts are not whole.
+    """
     forest = trees(random, **shape)
     count = len(forest.leaves)
     leaves = np.zeros((count, classes))
     for turn in range(mixed):
-        share = random.integers(1, 30, count) * ((random.random(count) < impure) | (turn == 0))
+        share = random.integers(1, rows, count) + random.random(count) * (
+            random.random(count) < odd
+        )
+        share = share * ((random.random(count) < impure) | (turn == 0))
         # A favoured class makes clear votes as common as close ones.
         chosen = random.integers(classes, size=count) * (random.random(count) < 0.75)
         leaves[np.arange(count), (chosen + 1) % classes] += share
@@ -93,6 +105,15 @@ def margins(random, classes=2, size=0.5, link=None, **shape):
         link=link or (Link.LOGISTIC if scores == 1 else Link.SOFTMAX),
         base=random.normal(size=scores),
     )  # fmt: skip
+
+
+def few_bits(random, make, distinct=20, levels=16, **shape):
+    """What `make` gives, but with a few distinct leaves, on a grid of `levels` eighths."""
+    forest = make(random, **{"count": 30, "thresholds": 8, "cut": 16, "nan": 0} | shape)
+    grid = random.integers(-levels // 2, levels // 2, (distinct, forest.score_count)) / 8
+    leaves = grid[random.integers(distinct, size=len(forest.leaves))]
+    base = random.integers(-40, 40, forest.score_count) / 8
+    return with_leaves(forest, leaves, base=base, divisor=1.0)
 
 
 def anomalies(random, **shape):

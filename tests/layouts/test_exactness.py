@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from flashforest.layouts import LAYOUTS
-from layouts.cases import CASES, request_and_rows
+from flashforest.layouts import LAYOUTS, plan
+from layouts.cases import CASES, number_of, request_and_rows
 from layouts.checks import (
     BOARDS,
     assert_estimates_hold,
@@ -21,16 +21,20 @@ from support.host import build_on_host
 
 _TARGETS = (*BOARDS, "generic")
 _ON_EVERY_CORE = ("hard votes, ranked", "soft votes", "regression by keys", "int16, ranked")
+_EVERY_CALL = ("predict", "classify", "predict_proba", "score")
 
 
 @pytest.mark.parametrize("layout", ["packed", "code"])
 @pytest.mark.parametrize("case", CASES)
 def test_every_kind_of_forest_is_exact_within_its_estimates(case, layout, tmp_path):
-    number = list(CASES).index(case)
+    number = number_of(case)
     board = _TARGETS[(number + 2 * (layout == "code")) % len(_TARGETS)]
-    request, rows = request_and_rows(case, board, seed=number)
+    request, rows = request_and_rows(case, board, seed=number % 2)
+    if layout == "packed":
+        request = replace(request, calls=_EVERY_CALL[: None if number % 3 else 1])
+        assert CASES[case].path <= set(+plan(layout, request).draft.parts(numbers=True))
     if board == "generic":
-        compiler = ("gcc", "clang")[number % 2]
+        compiler = ("gcc", "clang")[number // 2 % 2]
         check_on_host(request, layout, rows, tmp_path, compiler=compiler, sanitize=True)
     else:
         assert_estimates_hold(request, *check_on_core(request, layout, rows, tmp_path))

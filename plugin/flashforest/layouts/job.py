@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 from flashforest.forest import Forest, Link, Task
 from flashforest.layouts.contract import Request
 from flashforest.layouts.functions import Function, functions_of
-from flashforest.rewrites.fixed_point import Sums, fixed_point
+from flashforest.layouts.sizes import Parts, code_bytes
+from flashforest.rewrites.fixed_point import Decision, Sums, fixed_point, signed_bits
 from flashforest.rewrites.graph import Graph, simplified
 
-# The compiler's float routines, where a link or several totals need them.
-_SOFT_FLOAT_BYTES, _SOFT_FLOAT_STACK = 4600, 80
+# The parts are fitted inside `packed`, which may count a little of an ending as its own.
+_ENDING_SLACK = 64
+# The deepest chain of calls in flashforest_math.h, on Cortex-M0+.
+_ROUTINE_STACK = 80
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,33 +54,64 @@ class Job:
         return values == tuple(range(values[0], values[0] + len(values)))
 
     @property
-    def class_type(self) -> str:
-        return f"int{8 * self._class_bytes}_t"
+    def class_bytes(self) -> int:
+        return signed_bits(max(map(abs, self.forest.class_values))) // 8
 
     @property
-    def _class_bytes(self) -> int:
-        largest = max(map(abs, self.forest.class_values))
-        return 1 if largest < 2**7 else 2 if largest < 2**15 else 4
+    def calls_numbers(self) -> bool:
+        """Whether the firmware asks for the numbers behind a class."""
+        return self.classifies and bool(set(self.request.calls) - {"predict"})
+
+    def ending_parts(self, sums: Sums) -> Parts:
+        """The code that turns totals into what `predict` returns."""
+        if self.classifies:
+            highest = sums.decision is not Decision.CUT
+            return Parts({
+                "class": 1, "class table": not self.classes_count_up, "highest": highest,
+                "highest of 64 bits": highest and sums.bits == 64,
+                "class weights": bool(sums.multipliers),
+            })  # fmt: skip
+        return Parts({
+            "value": 1, "value of 64 bits": sums.bits == 64, "further value": sums.count - 1,
+            "sum of values": sums.count > self.forest.score_count,
+            "tiny value": min(sums.exponent) < -126 or sums.bits == 64 or sums.count > 1,
+            f"value by {self.forest.link.value}": self.forest.link is not Link.IDENTITY,
+        })  # fmt: skip
+
+    def numbers_parts(self, sums: Sums) -> Parts:
+        """The code that gives the probabilities, or an anomaly detector's score."""
+        link = self.forest.link
+        wide = (sums.gap_bits if link is Link.SOFTMAX else sums.bits) == 64
+        return Parts({f"numbers by {link.value}": 1, "numbers of 64 bits": wide})
+
+    @property
+    def class_tables(self) -> int:
+        """The bytes of the tables that one source file needs to choose a class."""
+        values = 0 if not self.classifies or self.classes_count_up else self.class_bytes
+        return values * len(self.forest.labels) + 8 * len(self.sums.multipliers)
 
     @property
     def result_flash(self) -> int:
-        """A cautious size for the end of `predict`, with the library routines that it calls."""
-        if self.classifies:
-            table = 0 if self.classes_count_up else len(self.forest.labels) * self._class_bytes + 16
-            return table + 64 + (8 * self.sums.count + 260 if self.sums.multipliers else 0)
-        size = self.sums.count * (160 if self.sums.bits == 64 else 90)
-        if self._computes_in_float:
-            size += 600 + (0 if self.request.board.has_fpu else _SOFT_FLOAT_BYTES)
-        return size
+        """A cautious size for all of that, in a layout whose own code is not among the parts."""
+        parts = self.ending_parts(self.sums)
+        if self.calls_numbers:
+            parts += parts + self.numbers_parts(self.sums)
+        tables = self.class_tables * (1 + self.calls_numbers)
+        return code_bytes(self.request.board, parts) + _ENDING_SLACK + tables
 
     @property
     def result_stack(self) -> int:
-        return _SOFT_FLOAT_STACK if self._computes_in_float or self.sums.multipliers else 0
+        """Of the routines that the ending calls."""
+        sums = self.sums
+        plain = self.forest.link is Link.IDENTITY and sums.count == 1
+        calls = self.calls_numbers or sums.multipliers or not (self.classifies or plain)
+        return _ROUTINE_STACK if calls else 0
 
     @property
-    def _computes_in_float(self) -> bool:
-        linked = self.forest.link is not Link.IDENTITY
-        return not self.classifies and (linked or self.sums.count > self.forest.score_count)
+    def half_of_board(self) -> float:
+        board = self.request.board
+        ram = board.ram_size if self.request.placement.in_ram else None
+        return min(board.flash_size or math.inf, ram or math.inf) / 2
 
     @property
     def room(self) -> int | None:

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,8 @@ Integers = NDArray[np.int64]
 
 # Half of the 1e-6 that may part the best class from the one chosen, as both are rounded.
 _CLASS_ERROR = 5e-7
+# Votes get half of that, since the first class also wins within twice their error of a tie.
+_VOTE_ERROR = 2.45e-7
 # Shares of the 1e-5 promised. The rest is for the conversion to float32 and, in a boosted model,
 # for the library's own float32 sum.
 _MEAN_ERROR, _SUM_ERROR = 8e-6, 4e-6
@@ -59,6 +62,10 @@ class Sums:
     multipliers: tuple[int, ...] = ()
     #: What one tree's vote adds up to; 0 where the trees do not vote.
     unit: int = 0
+    #: What all the trees' votes add up to.
+    mass: int = 0
+    #: A later class must lead by more than this, or it may only have tied. `cut` allows for it.
+    margin: int = 0
 
     @property
     def count(self) -> int:
@@ -67,10 +74,36 @@ class Sums:
     @property
     def bits(self) -> int:
         """The width of the narrowest signed integer that holds every total."""
-        return next(bits for bits in (8, 16, 32, 64) if self.reach < 2 ** (bits - 1))
+        return signed_bits(self.reach)
+
+    @property
+    def gap_bits(self) -> int:
+        """The same for the difference of two totals, but at least 32."""
+        return max(32, signed_bits(2 * self.reach))
+
+    @property
+    def totals_of_scores(self) -> list[list[int]]:
+        return [[t for t in range(self.count) if self.score[t] == s] for s in sorted({*self.score})]
+
+    @property
+    def vote_scale(self) -> VoteScale:
+        shift = 32 - self.mass.bit_length()
+        return VoteScale(shift, -(-(2**62) // math.floor(self.mass * Fraction(2) ** shift)))
 
 
-class _TreeLeaves:
+class VoteScale(NamedTuple):
+    """Votes, shifted up this far and times `reciprocal`, are a probability times 2**62."""
+
+    shift: int
+    reciprocal: int
+
+
+def signed_bits(size: int) -> int:
+    """The width of the narrowest C integer that holds a size with either sign."""
+    return next(bits for bits in (8, 16, 32, 64) if size < 2 ** (bits - 1))
+
+
+class TreeLeaves:
     """Which rows of `Forest.leaves` each tree holds."""
 
     def __init__(self, forest: Forest) -> None:
@@ -101,18 +134,19 @@ def distinct(values: Integers) -> Integers:
 
 def fixed_point(forest: Forest, tolerance: float = 0.0) -> Sums:
     """The forest's leaves and combining rule in integers."""
-    trees = _TreeLeaves(forest)
+    trees = TreeLeaves(forest)
     if forest.votes:
-        sums = _votes(forest, trees, tolerance)
-    elif forest.task is Task.REGRESSION:
-        sums = _values(forest, trees, tolerance)
-    else:
-        sums = _margins(forest, trees, tolerance)
-    if forest.class_weights and sums.decision is not Decision.CUT:
-        scale = 2 ** (62 - sums.reach.bit_length()) / max(forest.class_weights)
-        multipliers = tuple(round(weight * scale) for weight in forest.class_weights)
-        sums = replace(sums, multipliers=multipliers)
-    return sums
+        return _votes(forest, trees, tolerance)
+    if forest.task is Task.REGRESSION:
+        return _values(forest, trees, tolerance)
+    return _weighted(forest, _margins(forest, trees, tolerance))
+
+
+def _weighted(forest: Forest, sums: Sums) -> Sums:
+    if not forest.class_weights or sums.decision is Decision.CUT:
+        return sums
+    scale = 2 ** (62 - sums.reach.bit_length()) / max(forest.class_weights)
+    return replace(sums, multipliers=tuple(round(each * scale) for each in forest.class_weights))
 
 
 def _coarsest(holds: Callable[[int], bool], finest: int, coarsest: int) -> int:
@@ -141,7 +175,7 @@ def _merged(leaves: Floats) -> tuple[Integers, Integers]:
     return merged, leaf_of
 
 
-def _shared_out(shares: Floats, exponent: int) -> Floats:
+def shared_out(shares: Floats, exponent: int) -> Floats:
     """Each row as whole steps that add up to exactly one vote, by largest remainder."""
     scaled = shares * 2.0**-exponent
     whole: Floats = np.floor(scaled)
@@ -152,30 +186,46 @@ def _shared_out(shares: Floats, exponent: int) -> Floats:
     return whole
 
 
-def _votes(forest: Forest, trees: _TreeLeaves, tolerance: float) -> Sums:
-    tree_count = len(forest.roots)
+def _votes(forest: Forest, trees: TreeLeaves, tolerance: float) -> Sums:
+    def holds(exponent: int) -> bool:
+        leaves = shared_out(forest.leaves, exponent)
+        return vote_error(forest, trees, leaves * 2.0**exponent) <= allowed
 
-    def error(exponent: int) -> float:
-        off = np.abs(_shared_out(forest.leaves, exponent) * 2.0**exponent - forest.leaves)
-        return trees.worst(off.max(axis=1)) / tree_count
-
-    allowed = max(_CLASS_ERROR, tolerance - _FLOAT_ERROR)
+    allowed = allowed_vote_error(tolerance)
     # No leaf is a whole step off, so the search can start from a step of `allowed`.
-    exponent = min(0, math.floor(math.log2(allowed)))
-    exponent = 0 if error(0) <= allowed else _coarsest(lambda e: error(e) <= allowed, exponent, 0)
-    leaves, unit = _shared_out(forest.leaves, exponent), 2**-exponent
-    bound = _probability_bound(error(exponent))
-    classes, mass = forest.score_count, tree_count * unit
+    exponent = 0 if holds(0) else _coarsest(holds, min(0, math.floor(math.log2(allowed))), 0)
+    leaves = shared_out(forest.leaves, exponent)
+    error = vote_error(forest, trees, leaves * 2.0**exponent)
+    return vote_sums(forest, *_merged(leaves), 2**-exponent, error)
+
+
+def allowed_vote_error(tolerance: float) -> float:
+    return max(_VOTE_ERROR, tolerance - _FLOAT_ERROR)
+
+
+def vote_error(forest: Forest, trees: TreeLeaves, shares: Floats) -> float:
+    """The most that a probability can be off, with these shares in place of the leaves."""
+    return trees.worst(np.abs(shares - forest.leaves).max(axis=1)) / len(forest.roots)
+
+
+def vote_sums(forest: Forest, leaves: Integers, leaf_of: Integers, unit: int, error: float) -> Sums:
+    """The totals of a forest whose leaves each share out `unit`."""
+    classes, mass = forest.score_count, len(forest.roots) * unit
+    settles_ties = error <= _VOTE_ERROR and not forest.class_weights
+    margin = math.floor(2 * error * mass + 1e-6) if settles_ties else 0
+    half, bound = (mass + margin) // 2, _probability_bound(error)
     if classes == 2 and unit > 1 and not forest.class_weights:
-        start = np.zeros(1, np.int64)
-        second = _merged(leaves[:, 1:])
-        return Sums(*second, start, (0,), (0,), mass, Decision.CUT, bound, mass // 2, unit=unit)
-    majority = 0 if forest.class_weights else mass // 2 + 1
-    return Sums(
-        *_merged(leaves), np.full(classes, -majority, np.int64), tuple(range(classes)),
+        return Sums(
+            leaves[:, 1:], leaf_of, np.zeros(1, np.int64), (0,), (0,), mass, Decision.CUT, bound,
+            half, unit=unit, mass=mass,
+        )  # fmt: skip
+    majority = 0 if forest.class_weights else half + 1
+    sums = Sums(
+        leaves, leaf_of, np.full(classes, -majority, np.int64), tuple(range(classes)),
         (0,) * classes, majority or mass, Decision.MAJORITY if majority else Decision.HIGHEST,
-        bound, unit=unit,
+        bound, unit=unit, mass=mass, margin=margin,
     )  # fmt: skip
+    return _weighted(forest, sums)
 
 
 def _probability_bound(error: float, what: str = "Probabilities") -> str:
@@ -188,7 +238,7 @@ def rounded_up(bound: float) -> str:
     return f"{math.ceil(bound / step - 1e-9) * step:.2g}"
 
 
-def _margins(forest: Forest, trees: _TreeLeaves, tolerance: float) -> Sums:
+def _margins(forest: Forest, trees: TreeLeaves, tolerance: float) -> Sums:
     """A boosted classifier or an anomaly detector, whose scores share one step."""
     values, single = forest.leaves / forest.divisor, len(forest.labels) > forest.score_count
     # How far a probability, or the anomaly score, can move for each unit of error in the scores.
@@ -219,7 +269,7 @@ def _margins(forest: Forest, trees: _TreeLeaves, tolerance: float) -> Sums:
     )  # fmt: skip
 
 
-def _values(forest: Forest, trees: _TreeLeaves, tolerance: float) -> Sums:
+def _values(forest: Forest, trees: TreeLeaves, tolerance: float) -> Sums:
     """A regressor. Each output has its own step, or several where one would be too fine."""
     relative = _MEAN_ERROR if forest.divisor == len(forest.roots) else _SUM_ERROR
     totals: list[tuple[int, int, Floats]] = []
@@ -247,7 +297,7 @@ def _values(forest: Forest, trees: _TreeLeaves, tolerance: float) -> Sums:
 
 
 def _output_totals(
-    values: Floats, trees: _TreeLeaves, relative: float, tolerance: float, link: Link
+    values: Floats, trees: TreeLeaves, relative: float, tolerance: float, link: Link
 ) -> list[tuple[int, Floats]]:
     def worst(per_leaf: Floats) -> float:
         return trees.worst(per_leaf[:-1]) + float(per_leaf[-1])

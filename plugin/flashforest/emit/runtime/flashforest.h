@@ -39,7 +39,11 @@
         read_.value;                                                            \
     }))
 #else
+#if defined(__IMXRT1062__) /* Teensy 4's linker script copies .rodata to RAM. */
+#define FLASHFOREST_ROM(symbol) FLASHFOREST_SECTION(".progmem." symbol)
+#else
 #define FLASHFOREST_ROM(symbol) FLASHFOREST_SECTION(".rodata." symbol)
+#endif
 #define FLASHFOREST_READ(item) (item)
 #endif
 
@@ -53,10 +57,12 @@
 #if defined(__GNUC__)
 #define FLASHFOREST_INLINE static inline __attribute__((always_inline, unused))
 #define FLASHFOREST_NOINLINE static __attribute__((noinline, unused))
+#define FLASHFOREST_ROUTINE static __attribute__((unused))
 #define FLASHFOREST_LIKELY(condition) __builtin_expect(condition, 1)
 #else
 #define FLASHFOREST_INLINE static inline
-#define FLASHFOREST_NOINLINE static
+#define FLASHFOREST_NOINLINE static inline
+#define FLASHFOREST_ROUTINE static inline
 #define FLASHFOREST_LIKELY(condition) (condition)
 #endif
 
@@ -92,17 +98,7 @@
 #define FLASHFOREST_THUMB2_UNALIGNED 0
 #endif
 
-/* A little-endian number. It may also read the byte before. */
-FLASHFOREST_INLINE uint32_t flashforest_three_bytes(const uint8_t *at)
-{
-#if FLASHFOREST_THUMB2_UNALIGNED
-    uint32_t word;
-    __builtin_memcpy(&word, at - 1, sizeof word);
-    return word >> 8;
-#else
-    return (uint32_t)at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16;
-#endif
-}
+#define FLASHFOREST_SIGN 0x80000000u
 
 typedef union {
     float value;
@@ -132,6 +128,13 @@ FLASHFOREST_INLINE int flashforest_is_nan(uint32_t bits)
 FLASHFOREST_INLINE int32_t flashforest_key_of(uint32_t bits)
 {
     return (int32_t)(bits ^ ((0u - (bits >> 31)) >> 1));
+}
+
+/* The key below it, with both zeros alike. x > t exactly when this is greater for x than for t, and
+ * where t's mantissa ends in zero bits, that many low bits of both can be dropped first. */
+FLASHFOREST_INLINE int32_t flashforest_key_below(uint32_t bits)
+{
+    return (int32_t)((bits < FLASHFOREST_SIGN) ? (bits - 1u) : (0x7FFFFFFFu - bits));
 }
 
 #endif

@@ -1,47 +1,74 @@
-"""Layout `packed`: a const array whose fields fit the model, and a small kernel that walks it."""
+"""Layout `packed`: a const array whose fields fit the model, and a small kernel that walks it.
+
+    prepare what the nodes compare: ranks, keys or outcomes
+    a front may give the answer, or else a list of places to enter the trees
+    for each tree: follow the records down to a leaf, and add the leaf to the totals
+    turn the totals into a class or a value
+
+`plan` runs the passes of passes.py, and `emit` prints what they chose.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flashforest.emit.templating import render
 from flashforest.layouts.contract import Plan, Request
 from flashforest.layouts.job import Job
-from flashforest.layouts.packed.fronts import Fronts
 from flashforest.layouts.packed.nodes import RANK_SPAN
-from flashforest.layouts.packed.passes import PASSES, first_draft
+from flashforest.layouts.packed.passes import PASSES, RECORD_PASSES, Draft, first_draft
 from flashforest.layouts.packed.trees import Trees
+from flashforest.layouts.sizes import check_tables
+from flashforest.rewrites.graph import Graph
 
 
 @dataclass(frozen=True, eq=False)
 class PackedPlan(Plan):
-    trees: Trees
-    fronts: Fronts | None
+    draft: Draft
 
 
 def plan(request: Request) -> PackedPlan:
-    job = Job(request)
-    draft = request.passes.run(first_draft(job, job.graph), *PASSES)
+    return plan_job(Job(request))
+
+
+def plan_job(job: Job) -> PackedPlan:
+    request = job.request
+    first = first_draft(job, job.graph)
+    draft = request.passes.run(first, *PASSES)
+    # A budget is a ceiling, so it changes nothing that fits under it.
+    if request.flash_budget is not None and draft.size > request.flash_budget:
+        draft = request.passes.run(replace(first, room=request.flash_budget), *PASSES)
     trees, fronts = draft.trees, draft.fronts
+    check_tables(request, *trees.tables.values(), fronts.table_bytes if fronts else 0)
     return PackedPlan(
-        flash={**trees.flash, "regions": fronts.flash if fronts else 0},
-        stack=trees.stack,
+        flash={part: size for part, size in draft.flash(job.calls_numbers).items() if size},
+        stack=draft.stack,
         most_nodes_visited=trees.most_nodes_visited + (fronts.most_nodes_visited if fronts else 0),
-        error_bound=job.sums.error_bound,
+        error_bound=trees.sums.error_bound,
         used_features=job.graph.used_features,
-        trees=trees,
-        fronts=fronts,
+        draft=draft,
     )
 
 
-def emit(plan: PackedPlan) -> dict[str, str]:
-    job = plan.trees.job
-    files = {f"{job.name}-{part}": _render(part, plan.trees) for part in ("kernel.h", "trees.c")}
-    for function in job.functions:
-        fronts = plan.fronts if function == "predict" else None
-        text = _render("function.c", plan.trees, function=function, fronts=fronts)
-        files[f"{job.name}-{function}.c"] = text
-    return files
+def emit(plan: PackedPlan, predict_symbol: str = "") -> dict[str, str]:
+    """With `predict_symbol`, `predict` takes that name, for another layout to call."""
+    job = plan.draft.trees.job
+    symbol = predict_symbol or job.functions["predict"].symbol
+    parts = ["kernel.h", "trees.c", "predict.c", *["numbers.c"] * job.classifies]
+    return _files(plan.draft, parts, whole=True, predict_symbol=symbol)
+
+
+def plan_trees(job: Job, graph: Graph) -> Trees:
+    """Some of a model's subtrees as records, for another layout to enter at their `roots`."""
+    trees = job.request.passes.run(first_draft(job, graph), *RECORD_PASSES).trees
+    assert isinstance(trees, Trees)
+    check_tables(job.request, *trees.tables.values())
+    return trees
+
+
+def emit_trees(trees: Trees) -> dict[str, str]:
+    """Their tables, and a header that defines `add_listed`."""
+    return _files(Draft(trees), ["kernel.h", "trees.c"], whole=False)
 
 
 def rough_flash(node_count: int, leaf_count: int) -> int:
@@ -49,6 +76,10 @@ def rough_flash(node_count: int, leaf_count: int) -> int:
     return 5 * node_count + 2 * leaf_count
 
 
-def _render(part: str, trees: Trees, **values: object) -> str:
-    shared = {"job": trees.job, "trees": trees, "rank_span": RANK_SPAN}
-    return render(f"layouts/packed/templates/{part}.j2", **shared, **values)
+def _files(draft: Draft, parts: list[str], **values: object) -> dict[str, str]:
+    job = draft.trees.job
+    values |= {"job": job, "draft": draft, "trees": draft.trees, "rank_span": RANK_SPAN}
+    return {
+        f"{job.name}-{part}": render(f"layouts/packed/templates/{part}.j2", **values)
+        for part in parts
+    }

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 from flashforest.layouts.packed.nodes import NodeEncoder
 from flashforest.layouts.packed.stream import NodeRecord, Stream, bytes_for, headed, stream
 from flashforest.layouts.packed.trees import Trees
-from flashforest.rewrites.fixed_point import Decision
+from flashforest.layouts.sizes import Parts
+from flashforest.rewrites.fixed_point import Decision, signed_bits
 from flashforest.rewrites.fronts.grow import Zoning
 from flashforest.rewrites.fronts.prune import (
     GROUP_SIZE,
@@ -44,20 +45,36 @@ class Fronts:
     starts: tuple[int, ...]
     #: A NaN in any of these must bypass the fronts.
     nan_features: tuple[int, ...]
-    flash: int
+    entry_bytes: int
     #: Each test of a front, and a jump after each.
     most_nodes_visited: int
 
+    @property
+    def nan_feature_bytes(self) -> int:
+        return signed_bits(max(self.nan_features, default=0)) // 8
 
-def code_bytes(trees: Trees) -> int:
-    nan_scan = 70 + 2 * min(len(trees.graph.nan_left_features), 2000)
-    return 110 + 16 * trees.nodes.size + nan_scan * trees.nodes.nan_varies
+    @property
+    def table_bytes(self) -> int:
+        features = len(self.nan_features) * self.nan_feature_bytes
+        return len(self.stream.data) + len(self.lists) * self.entry_bytes + features
+
+    def parts(self, trees: Trees) -> Parts:
+        return trees.descent_parts(self.stream) + Parts({
+            "front": 1, "front leaf byte": self.leaf_bytes, "known votes": self.folds,
+            "several fronts": len(self.starts) > 1, "front for no NaN": bool(self.nan_features),
+        })  # fmt: skip
+
+
+def fixed_bytes(trees: Trees) -> int:
+    """Roughly what any fronts take: their code, and one list of all the trees."""
+    nan_scan = (70 + 2 * len(trees.graph.nan_left_features)) * trees.nodes.nan_varies
+    return 110 + 16 * trees.nodes.size + nan_scan + (len(trees.roots) + 2) * trees.entry_bytes
 
 
 def with_fronts(trees: Trees, allowance: int) -> tuple[Trees, Fronts | None]:
     """Fronts of about `allowance` bytes, and the trees laid out for the rows that pass them."""
     job, graph, entry_bytes = trees.job, trees.graph, trees.entry_bytes
-    sums = job.sums
+    sums = trees.sums
     # A list word must be able to hold the start of any front.
     allowance = min(allowance, 256**entry_bytes * 3 // 4)
     if allowance <= 0 or not len(graph):
@@ -100,13 +117,12 @@ class _Encoder:
             trees.nodes.always,
         )  # fmt: skip
         list_bytes = max(1, self.list_words) * trees.entry_bytes
-        starts = [list_bytes + records.place[reference] for reference in references]
+        starts = [list_bytes + root for root in records.roots]
         following = [[start] * self.chained for start in (*starts[1:], 0)]
         lists = [word for number, words in self.lists for word in (*words, *following[number])]
-        flash = code_bytes(trees) + len(records.data) + (self.list_words + 2) * trees.entry_bytes
         return Fronts(
             records, leaf_bytes, self.answers, tuple(lists or [0]), self.folds, tuple(starts),
-            tuple(nan_features(trees.graph, self.roots)), flash,
+            tuple(nan_features(trees.graph, self.roots)), trees.entry_bytes,
             2 * sum(root.depth for root in self.roots),
         )  # fmt: skip
 
@@ -127,8 +143,10 @@ class _Encoder:
     def _leaf(self, number: int, region: Region) -> int:
         if region.zone.answer is not None:
             return region.zone.answer
-        votes = self.trees.job.sums.leaves[region.known].sum(axis=0).tolist() if self.folds else []
-        words = (*votes, *(self.trees.stream.place[entry] for entry in region.entries), 0)
+        votes = self.trees.sums.leaves[region.known].sum(axis=0).tolist() if self.folds else []
+        places, owners = self.trees.stream.places, region.zone.trees[region.calls].tolist()
+        entries = (places[tree][entry] for tree, entry in zip(owners, region.entries, strict=True))
+        words = (*votes, *entries, 0)
         if (number, words) not in self.lists:
             self.lists[number, words] = self.list_words
             self.list_words += len(words) + self.chained

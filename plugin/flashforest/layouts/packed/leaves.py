@@ -1,71 +1,236 @@
-"""The bytes of leaves, in fields as narrow as the model allows. Enter at `sparse_leaves`."""
+"""The bytes of leaves. Enter at `sparse_leaves`, `ratio_leaves` or `row_leaves`."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
 from flashforest.layouts.packed.stream import bytes_for, headed
-from flashforest.rewrites.fixed_point import Sums
+from flashforest.layouts.sizes import Parts
+from flashforest.rewrites.fixed_point import Integers, Sums, distinct, signed_bits
 from flashforest.rewrites.graph import Graph
+from flashforest.rewrites.ratios import Ratios
+
+#: A head says whether no item follows, one, or several.
+_SEVERAL = 2
 
 
 @dataclass(frozen=True, eq=False)
-class SparseLeaves:
-    """A leaf's head holds, from the top: a total's number, a count of further items, a value.
+class Leaves:
+    """Each leaf of `sums` that the graph reaches, as a record."""
 
-    Each further item holds a total's number and a value. Fields that never vary take no bits. A
-    vote's head has no value, since it gets whatever its items leave of the unit.
+    sums: Sums
+    records: dict[int, bytes]
+    head_bytes: int
+    #: What each leaf adds to each total beyond its value. The totals start lower to allow for it.
+    excess: tuple[int, ...]
+    #: The width of a total.
+    bits: int
+    #: What the records refer to, and the bytes in each of its words.
+    table: tuple[int, ...]
+    word_bytes: int
+
+    kind: ClassVar[str]
+
+    @property
+    def table_bytes(self) -> int:
+        return len(self.table) * self.word_bytes
+
+    @property
+    def parts(self) -> Parts:
+        raise NotImplementedError
+
+    def size_in(self, graph: Graph) -> int:
+        """The bytes that they take if no records are shared."""
+        uses = np.bincount(graph.leaf_edges[1], minlength=len(self.sums.leaves)).tolist()
+        return self.table_bytes + sum(len(self.records[leaf]) * uses[leaf] for leaf in self.records)
+
+
+@dataclass(frozen=True, eq=False)
+class SparseLeaves(Leaves):
+    """A head holds, from the top: a total's number, how many items follow, and a value.
+
+    Each item holds a total's number and a value. Items ascend, but the lowest comes last and so
+    marks the end. Fields that never vary take no bits. A vote's head has no value, since it gets
+    whatever its items leave of the unit.
     """
 
-    implied: bool
     total_bits: int
-    count_bits: int
+    follow_bits: int
     value_bits: int
+    head_value_bits: int
+    item_bytes: int
     #: The value that is stored as 0.
     lowest: int
-    records: dict[int, bytes]
+    most_items: int
+    #: With ratios, an item's value is a count. The place in `table` of the reciprocal that it is
+    #: multiplied by comes after the head, and the product is shifted down.
+    index_bytes: int = 0
+    shift: int = 0
+    #: The bytes of the longest count that is too large for its item, and so follows it.
+    long_count_bytes: int = 0
+
+    kind: ClassVar[str] = "sparse"
 
     @property
-    def head_value_bits(self) -> int:
-        return 0 if self.implied else self.value_bits
+    def implied(self) -> bool:
+        return bool(self.sums.unit) and self.sums.count > 1
 
     @property
-    def head_bytes(self) -> int:
-        return bytes_for(1 + self.total_bits + self.count_bits + self.head_value_bits)
+    def adds_whole_heads(self) -> bool:
+        return self.sums.count == 1 and not self.sums.unit
 
     @property
-    def item_bytes(self) -> int:
-        return bytes_for(self.total_bits + self.value_bits)
+    def parts(self) -> Parts:
+        items, wide = bool(self.follow_bits), self.bits == 64
+        return Parts({
+            "head byte": self.head_bytes, "numbered head": self.total_bits > 0,
+            "head value": self.head_value_bits > 0 and not self.adds_whole_heads,
+            "item": items, "item byte": items * self.item_bytes, "items": self.follow_bits > 1,
+            "items of 64 bits": items and wide, "reciprocal byte": self.index_bytes,
+            "long count": self.long_count_bytes > 0, "wide head": self.head_bytes > 4,
+        })  # fmt: skip
+
+
+@dataclass(frozen=True, eq=False)
+class RowLeaves(Leaves):
+    """A head holds the number of a row of `table`, which has a value for every total.
+
+    Values of four bits take the low halves of the row's bytes first, and then the high halves.
+    """
+
+    value_bits: int
+    row_words: int
+    #: The row of each leaf.
+    numbers: dict[int, int]
+    #: Each value is shifted up this far as it is added.
+    shift: int
+
+    kind: ClassVar[str] = "rows"
+
+    @property
+    def parts(self) -> Parts:
+        return Parts({
+            "head byte": self.head_bytes, "row": 1, "row loop": self.row_words > 1,
+            "row of nibbles": self.value_bits == 4, "row shift": self.shift > 0,
+        })  # fmt: skip
 
 
 def sparse_leaves(graph: Graph, sums: Sums) -> SparseLeaves:
     implied, used = bool(sums.unit) and sums.count > 1, graph.used_leaves
-    leaves = sums.leaves[used]
-    head = np.arange(len(leaves)), np.abs(leaves).argmax(axis=1)
-    head_values = leaves[head]
-    leaves[head] = 0
-    owners, totals = np.nonzero(leaves)
-    values = leaves[owners, totals]
-    first_item = np.searchsorted(owners, np.arange(len(leaves) + 1))
-    stored = values if implied else np.concatenate([values, head_values])
+    values = sums.leaves[used]
+    head = np.arange(len(values)), np.abs(values).argmax(axis=1)
+    head_values = values[head]
+    values[head] = 0
+    stored = values[values != 0] if implied else np.append(values[values != 0], head_values)
     lowest, highest = (int(stored.min()), int(stored.max())) if len(stored) else (0, 0)
     value_bits = (highest - lowest).bit_length()
     if lowest > 0 and highest.bit_length() == value_bits:
         lowest = 0
-    count_bits = int(np.diff(first_item).max()).bit_length()
-    form = SparseLeaves(implied, (sums.count - 1).bit_length(), count_bits, value_bits, lowest, {})
+    form = _form(sums, values, value_bits, 0 if implied else value_bits, lowest)
+    if form.adds_whole_heads:
+        form = replace(form, excess=(2 ** (8 * form.head_bytes - 1) - lowest,))
 
-    head_bytes, item_bytes = form.head_bytes, form.item_bytes
-    items = [
-        (total << value_bits | value - lowest).to_bytes(item_bytes, "little")
-        for total, value in zip(totals.tolist(), values.tolist(), strict=True)
-    ]
-    records = {}
-    columns = used, head[1], head_values, first_item[:-1], first_item[1:]
-    for leaf, total, value, start, end in zip(*(c.tolist() for c in columns), strict=True):
-        word = total << count_bits | end - start
-        word = word if implied else word << value_bits | value - lowest
-        records[leaf] = headed(word, head_bytes, leaf=True) + b"".join(items[start:end])
+    def item(total: int, value: int) -> bytes:
+        return (total << value_bits | value - lowest).to_bytes(form.item_bytes, "little")
+
+    heads = (head_values - lowest) * (not implied)
+    return replace(form, records=_records(form, used, head[1], heads, values, item))
+
+
+def ratio_leaves(graph: Graph, ratios: Ratios) -> SparseLeaves:
+    used, sums = graph.used_leaves, ratios.sums
+    counts, reciprocals = ratios.counts[used], ratios.reciprocals[used]
+    table = distinct(reciprocals[counts.any(axis=1)])
+    total_bits = (sums.count - 1).bit_length()
+    count_bits = 8 * bytes_for(total_bits + 2) - total_bits
+    most = int(counts.max())
+    form = replace(
+        _form(sums, counts, count_bits, 0, 0),
+        table=tuple(table.tolist()), word_bytes=4, shift=ratios.shift,
+        index_bytes=bytes_for((len(table) - 1).bit_length()),
+        long_count_bytes=len(varint(most)) if most >> count_bits else 0,
+    )  # fmt: skip
+
+    def item(total: int, count: int) -> bytes:
+        long = count >> count_bits
+        word = total << count_bits | (0 if long else count)
+        return word.to_bytes(form.item_bytes, "little") + (varint(count) if long else b"")
+
+    records = _records(form, used, ratios.largest[used], 0 * used, counts, item)
+    for leaf, index in zip(
+        used.tolist(), np.searchsorted(table, reciprocals).tolist(), strict=True
+    ):
+        head, items = records[leaf][: form.head_bytes], records[leaf][form.head_bytes :]
+        records[leaf] = head + index.to_bytes(form.index_bytes, "little") + items if items else head
     return replace(form, records=records)
+
+
+def row_leaves(graph: Graph, sums: Sums, int_bits: int) -> RowLeaves | None:
+    """None where a total could pass 32 bits."""
+    used = graph.used_leaves
+    lowest = sums.leaves[used].min(axis=0)
+    values = sums.leaves[used] - lowest
+    any_bits = int(np.bitwise_or.reduce(values, axis=None))
+    shift = max(0, (any_bits & -any_bits).bit_length() - 1)
+    # A vote's total must be right after every tree, for the walk to stop early.
+    if sums.unit:
+        values, lowest, any_bits, shift = values + lowest, 0 * lowest, sums.unit, 0
+    reach = sums.reach + len(graph.roots) * int(np.abs(lowest).max())
+    if reach >= 2**31:
+        return None
+    widths = (4, 8, 16, 32) if sums.count > 1 else (8, 16, 32)
+    value_bits = next(bits for bits in widths if any_bits >> shift < 2**bits)
+    words = values >> shift
+    if value_bits == 4:
+        low, high = np.hsplit(np.pad(words, ((0, 0), (0, sums.count % 2))), 2)
+        words = low | high << 4
+    numbers = {leaf: row for row, leaf in enumerate(used.tolist())}
+    head_bytes = bytes_for(1 + (len(used) - 1).bit_length())
+    records = {leaf: headed(row, head_bytes, leaf=True) for leaf, row in numbers.items()}
+    return RowLeaves(
+        sums, records, head_bytes, tuple((-lowest).tolist()), max(signed_bits(reach), int_bits),
+        tuple(words.ravel().tolist()), bytes_for(value_bits), value_bits, words.shape[1], numbers,
+        shift,
+    )  # fmt: skip
+
+
+def varint(number: int) -> bytes:
+    """Seven bits in each byte, the highest first. A byte's lowest bit says that another follows."""
+    shifts = range((max(1, number.bit_length()) - 1) // 7 * 7, -1, -7)
+    return bytes((number >> shift & 0x7F) << 1 | (shift > 0) for shift in shifts)
+
+
+def _form(
+    sums: Sums, items: Integers, value_bits: int, head_value_bits: int, lowest: int
+) -> SparseLeaves:
+    most_items = int(np.count_nonzero(items, axis=1).max())
+    total_bits, follow_bits = (sums.count - 1).bit_length(), min(most_items, _SEVERAL)
+    return SparseLeaves(
+        sums, {}, bytes_for(1 + total_bits + follow_bits + head_value_bits), (0,) * sums.count,
+        sums.bits, (), 0, total_bits, follow_bits, value_bits, head_value_bits,
+        bytes_for(total_bits + value_bits), lowest, most_items,
+    )  # fmt: skip
+
+
+def _records(
+    form: SparseLeaves,
+    leaves: Integers,
+    head_totals: Integers,
+    head_values: Integers,
+    values: Integers,
+    item: Callable[[int, int], bytes],
+) -> dict[int, bytes]:
+    owners, totals = np.nonzero(values)
+    items = list(map(item, totals.tolist(), values[owners, totals].tolist()))
+    first = np.searchsorted(owners, np.arange(len(leaves) + 1))
+    heads = head_totals << form.follow_bits | np.minimum(np.diff(first), _SEVERAL)
+    columns = (column.tolist() for column in (leaves, heads, head_values, first[:-1], first[1:]))
+    return {
+        leaf: headed(head << form.head_value_bits | value, form.head_bytes, leaf=True)
+        + b"".join(items[start:end][1:] + items[start:end][:1])
+        for leaf, head, value, start, end in zip(*columns, strict=True)
+    }

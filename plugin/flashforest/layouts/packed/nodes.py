@@ -8,7 +8,9 @@ from enum import Enum
 import numpy as np
 
 from flashforest.forest.input_type import InputType
-from flashforest.layouts.packed.stream import NodeRecord, bytes_for, headed
+from flashforest.layouts.packed.stream import NodeRecord, Stream, bytes_for, headed
+from flashforest.layouts.sizes import Parts
+from flashforest.rewrites.fixed_point import Integers
 from flashforest.rewrites.graph import Graph, Test
 
 #: The thresholds that one byte of rank can tell apart.
@@ -42,6 +44,11 @@ class NodeFormat:
     first: tuple[int, ...]
     #: What preparing reads, for each feature used: its number and, for ranks, counted thresholds.
     table: tuple[int, ...]
+    #: The type of its words. Floats' thresholds take int16 where their lower halves are all zero.
+    word: InputType
+    #: Whether any feature has more than one span of ranks, and the steps of all the searches.
+    several_spans: bool
+    search_steps: int
 
     @property
     def ranked(self) -> bool:
@@ -83,7 +90,7 @@ class NodeFormat:
 
     @property
     def table_bytes(self) -> int:
-        return len(self.table) * self.input.dtype.itemsize
+        return len(self.table) * self.word.dtype.itemsize
 
     @property
     def lowest(self) -> int:
@@ -95,21 +102,58 @@ class NodeFormat:
         """A test that always jumps."""
         return bytes(self.size)
 
+    @property
+    def c_type(self) -> str:
+        """Of what a node compares."""
+        return f"uint{8 * self.least_bytes}_t" if self.prepared else self.input.c_type
+
+    def assembly(self, records: Stream) -> tuple[str, ...]:
+        """The instruction sets whose assembly can walk these records."""
+        if self.selector_bytes > 1 or records.step_bytes > 2:
+            return ()
+        return ("thumb2", "thumb1", "rv32") if self.bytewise else ("thumb2",) * self.prepared
+
+    @property
+    def halved(self) -> bool:
+        return self.input.is_float and self.word is InputType.INT16
+
+    @property
+    def parts(self) -> Parts:
+        """The code that prepares the operands."""
+        is_float, ranked = self.input.is_float, self.ranked
+        return Parts({
+            "keys": self.operand is Operand.KEY, "ranks": ranked,
+            "ranks of floats": ranked and is_float, "ranks of halves": ranked and self.halved,
+            "ranks of 32 bits": ranked and self.word is InputType.INT32,
+            "ranks with NaN left": ranked and self.nan_varies, "spans": self.several_spans,
+        })  # fmt: skip
+
 
 def node_format(graph: Graph, input_type: InputType, operand: Operand) -> NodeFormat:
-    nan_varies, used = bool(graph.nan_left_features), graph.used_features
-    table: tuple[int, ...] = ()
+    nan_varies, used, ranked = bool(graph.nan_left_features), graph.used_features, False
+    word, keys, words = InputType.INT32 if input_type.is_float else input_type, graph.keys, []
     if operand is Operand.FEATURE:
-        selectors = [1 + nan_varies] * len(graph.keys)
+        selectors = [1 + nan_varies] * len(keys)
     elif operand is Operand.KEY:
-        selectors, table = [2 * bool(len(keys)) for keys in graph.keys], used
+        selectors, words = [2 * bool(len(own)) for own in keys], list(used)
     else:
-        selectors = [2 * -(-len(keys) // RANK_SPAN) for keys in graph.keys]
-        words = [word for at in used for word in (at, len(graph.keys[at]), *graph.keys[at])]
-        dtype = np.int32 if input_type.is_float else input_type.dtype
-        table = tuple(np.array(words, np.int64).astype(dtype).tolist())
+        selectors, ranked = [2 * -(-len(own) // RANK_SPAN) for own in keys], True
+        if input_type.is_float and len(keys) < 2**16:
+            below = keys_below(np.concatenate(keys))
+            if (below & 0xFFFF == 0xFFFF).all():
+                word, keys = InputType.INT16, tuple(keys_below(own) >> 16 for own in keys)
+        words = [each for at in used for each in (at, len(keys[at]), *keys[at].tolist())]
+    table = tuple(np.array(words, np.int64).astype(word.dtype).tolist())
     first = tuple(np.cumsum([0, *selectors]).tolist())
-    return NodeFormat(operand, input_type, nan_varies, first, table)
+    steps = ranked * sum(len(own).bit_length() for own in keys)
+    return NodeFormat(
+        operand, input_type, nan_varies, first, table, word, max(selectors) > 2, steps
+    )
+
+
+def keys_below(keys: Integers) -> Integers:
+    """What flashforest_key_below() gives for the floats with these keys."""
+    return keys - (keys >= 0)
 
 
 class NodeEncoder:

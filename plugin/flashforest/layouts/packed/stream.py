@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -37,10 +38,18 @@ class Stream:
     step_bytes: int
     #: The bytes in one unit of a step.
     unit: int
-    #: Where each reference starts. No record starts at 0, which ends a list and looks like a leaf.
-    place: dict[int, int]
+    #: For each tree, where each of its references starts. No record starts at 0, which ends a list
+    #: and looks like a leaf.
+    places: list[dict[int, int]]
+    #: Where each tree starts.
+    roots: list[int]
     #: The references that some parent reaches through an extra node that always jumps.
     jumps: set[int]
+
+    @property
+    def trees(self) -> list[bytes]:
+        """The records of each tree."""
+        return [self.data[start:end] for start, end in pairwise([*self.roots, len(self.data)])]
 
 
 def stream(
@@ -52,8 +61,7 @@ def stream(
     """Lay out trees whose children are numbered before their parents. `always` always jumps."""
     writer = _Writer(nodes, leaf_record, always)
     writer.short = all(writer.size(root) < writer.large for root in roots)
-    for root in reversed(roots):
-        writer.write_tree(root)
+    written = [writer.write_tree(root) for root in reversed(roots)][::-1]
     targets, is_node = np.array(writer.targets), np.array(writer.targets) >= 0
     plain = np.array([len(body) for body in writer.bodies])
     for step_bytes in (1, 2, 3, 4):
@@ -68,8 +76,10 @@ def stream(
         for body, step in zip(writer.bodies, steps.tolist(), strict=True)
     ]
     starts = (1 + behind[-1] - behind).tolist()
-    place = {reference: starts[number] for reference, number in writer.written.items()}
-    return Stream(b"\x80" + b"".join(reversed(records)), step_bytes, unit, place, writer.jumps)
+    places = [{reference: starts[number] for reference, number in own.items()} for own in written]
+    firsts = [own[root] for own, root in zip(places, roots, strict=True)]
+    data = b"\x80" + b"".join(reversed(records))
+    return Stream(data, step_bytes, unit, places, firsts, writer.jumps)
 
 
 class _Writer:
@@ -99,16 +109,16 @@ class _Writer:
     def size(self, reference: int) -> int:
         return self.sizes[reference] if reference >= 0 else len(self.leaf_record(~reference))
 
-    def write_tree(self, root: int) -> None:
-        # Trees share no records, which keeps steps short.
-        first = len(self.bodies)
+    def write_tree(self, root: int) -> dict[int, int]:
+        """The number of each reference's record. Trees share none, which keeps steps short."""
+        self.written = {}
         tasks: list[tuple[Callable[[int, int], None], int, int]] = []
 
         def recent(reference: int, slack: int) -> bool:
             """Whether it is written in this tree, with `slack` bytes of a step's reach to spare."""
             number = self.written.get(reference, -1)
             gap = self.ends[-1] - self.ends[number + 1]
-            return number >= first and not (self.short and gap + slack > self.reach)
+            return number >= 0 and not (self.short and gap + slack > self.reach)
 
         def somewhere(reference: int, slack: int) -> None:
             if not recent(reference, slack):
@@ -149,6 +159,7 @@ class _Writer:
         while tasks:
             task, reference, slack = tasks.pop()
             task(reference, slack)
+        return self.written
 
     def _append(self, body: bytes, target: int) -> None:
         self.bodies.append(body)

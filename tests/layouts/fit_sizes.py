@@ -1,0 +1,97 @@
+"""Fits layouts/code_bytes.csv to linked sizes. Run it after a change to the C of `packed`.
+
+`python tests/layouts/fit_sizes.py` takes about three minutes of CPU time.
+"""
+
+import csv
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import linprog
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from flashforest.boards import find_board
+from flashforest.building.generation import write_folder
+from flashforest.device.toolchain import find_compiler
+from flashforest.errors import FlashforestError
+from flashforest.layouts import plan, sizes
+from flashforest.layouts.functions import functions_of
+from layouts.cases import CASES, number_of, random_request, request_and_rows
+
+#: The boards behind each column. They take turns.
+BOARDS = (
+    ("samd21", "cortex-m23", "samd21"),
+    ("cortex-m3",),
+    ("samd51", "rp2350-arm", "cortex-m7"),
+    ("rv32imc", "rp2350-riscv"),
+    ("avr",),
+)
+_RANDOM_MODELS = 260
+#: Every estimate of code is this far above what was measured, for the models that were not.
+_MARGIN_SHARE, _MARGIN_BYTES = 1.03, 12
+#: The compiler folds away much of the code of a model smaller than this.
+_SMALL_MODEL = 800
+
+
+def samples(case, board):
+    """The parts, the bytes of code and the whole size: of `predict`, then of all the functions."""
+    if case in CASES:
+        request = request_and_rows(case, board, number_of(case) % 2, row_count=1)[0]
+    else:
+        request = random_request(case, board)
+    try:
+        draft = plan("packed", request).draft
+    except FlashforestError:
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        work, compiler = Path(scratch), find_compiler(request.board)
+        write_folder(request, "packed", work / "source")
+        for helper in ("self-test", "classes"):
+            (work / "source" / f"model-{helper}.c").unlink(missing_ok=True)
+        objects = compiler.compile(work / "source", work)
+        symbols = [function.symbol for function in functions_of(request)]
+        for numbers in (False, True)[: len(symbols)]:
+            linked = compiler.link(objects, symbols[: None if numbers else 1], work / "a.elf").flash
+            flash = draft.flash(numbers)
+            yield draft.parts(numbers), linked - sum(flash.values()) + flash["code"], linked
+
+
+def fitted(names, measured):
+    """The bytes for each part that overestimate least, as a share of each model's size."""
+    counts = np.array([[parts[name] for name in names] for parts, _, _ in measured], float)
+    code, whole = np.array([sample[1:] for sample in measured], float).T
+    whole = np.maximum(whole, _SMALL_MODEL)
+    # The last unknown is the largest overestimate, as a share.
+    shares = counts / whole[:, None]
+    lower = np.c_[-counts, 0 * code], -(code * _MARGIN_SHARE + _MARGIN_BYTES)
+    upper = np.c_[counts, -whole], code
+    found = linprog(
+        np.r_[shares.mean(axis=0) + 1e-7, 0.2], np.r_[lower[0], upper[0]], np.r_[lower[1], upper[1]]
+    )
+    each = np.ceil(found.x[:-1] - 1e-6).astype(int)
+    over = (counts @ each - code) / whole
+    print(f"estimates are {np.median(over):.1%} high at the median, and {over.max():.1%} at most")
+    return each.tolist()
+
+
+def main():
+    measured = {
+        sizes.column_of(find_board(boards[0])): [
+            sample
+            for turn, case in enumerate([*CASES, *range(_RANDOM_MODELS)])
+            for sample in samples(case, boards[turn % len(boards)])
+        ]
+        for boards in BOARDS
+    }
+    names = sorted({name for own in measured.values() for parts, _, _ in own for name in +parts})
+    columns = [fitted(names, own) for own in measured.values()]
+    with sizes.TABLE.open("w", newline="") as file:
+        rows = [["part", *measured], *zip(names, *columns, strict=True)]
+        csv.writer(file, lineterminator="\n").writerows(rows)
+
+
+if __name__ == "__main__":
+    main()
