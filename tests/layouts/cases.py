@@ -49,7 +49,10 @@ CASES = {
         "descent by floats, NaN side, class table", votes, **_DIRECT, labels=(3, 7, 42)
     ),
     "hard votes, ranked": _case("ranks with NaN left, stop at a majority", votes, **_RANKED),
-    "hard votes, NaN always right": _case("ranks, known votes", votes, **_RANKED, nan=0),
+    "hard votes, NaN always right": _case("ranks", votes, **_RANKED, nan=0),
+    "hard votes behind a front": _case(
+        "known votes", votes, nan=0, count=60, splits=16, features=2
+    ),
     "hard votes by keys": _case("keys", votes, **_KEYS),
     "regression by keys": _case("keys, sum in assembly", values, mean=5, **_KEYS),
     "hard votes with ties": _case("stop at a majority", votes, count=4, classes=4, nan=0),
@@ -87,9 +90,9 @@ CASES = {
         "several fronts", values, mean=5, nan=0, count=90, splits=24, features=2
     ),
     "short thresholds": _case("ranks of halves", values, mean=5, cut=16, **_RANKED),
-    "large trees": _case("step byte", values, count=3, splits=900, features=40, mean=5),
+    "large trees": _case("unrolled long step", values, count=3, splits=900, features=40, mean=5),
     "steps in units": _case(
-        "step unit", values, count=6, splits=200, features=20, thresholds=9, mean=9, nan=0
+        "long step", values, count=6, splits=200, features=20, thresholds=9, mean=9, nan=0
     ),
     "constant": _case("value", values, splits=0),
     "all zero": _case("value", values, size=0),

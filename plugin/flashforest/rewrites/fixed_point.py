@@ -211,8 +211,7 @@ def vote_error(forest: Forest, trees: TreeLeaves, shares: Floats) -> float:
 def vote_sums(forest: Forest, leaves: Integers, leaf_of: Integers, unit: int, error: float) -> Sums:
     """The totals of a forest whose leaves each share out `unit`."""
     classes, mass = forest.score_count, len(forest.roots) * unit
-    settles_ties = error <= _VOTE_ERROR and not forest.class_weights
-    margin = math.floor(2 * error * mass + 1e-6) if settles_ties else 0
+    margin = 0 if forest.class_weights else _margin(error, mass)
     half, bound = (mass + margin) // 2, _probability_bound(error)
     if classes == 2 and unit > 1 and not forest.class_weights:
         return Sums(
@@ -226,6 +225,11 @@ def vote_sums(forest: Forest, leaves: Integers, leaf_of: Integers, unit: int, er
         bound, unit=unit, mass=mass, margin=margin,
     )  # fmt: skip
     return _weighted(forest, sums)
+
+
+def _margin(error: float, steps: int) -> int:
+    """How many steps can part two totals that are truly equal; none under a tolerance."""
+    return math.floor(2 * error * steps + 1e-6) if error <= _VOTE_ERROR else 0
 
 
 def _probability_bound(error: float, what: str = "Probabilities") -> str:
@@ -244,10 +248,13 @@ def _margins(forest: Forest, trees: TreeLeaves, tolerance: float) -> Sums:
     # How far a probability, or the anomaly score, can move for each unit of error in the scores.
     slope = {Link.LOGISTIC: 0.25, Link.SOFTMAX: 0.5}.get(forest.link, 1.0)
 
+    # Trees whose votes differ in weight can tie too.
+    shares = forest.link is Link.IDENTITY
+
     def error(exponent: int) -> float:
         return trees.worst(_error(values, exponent)) + float(_error(forest.base, exponent).max())
 
-    allowed = max(_CLASS_ERROR / 2, tolerance - 2 * _FLOAT_ERROR) / slope
+    allowed = max(_VOTE_ERROR if shares else _CLASS_ERROR / 2, tolerance - 2 * _FLOAT_ERROR) / slope
     exponent = _coarsest(lambda e: error(e) <= allowed, -60, 0)
     leaves, start = _rounded(values, exponent), _rounded(forest.base, exponent)
     cutoff = Fraction(forest.cutoff)
@@ -266,6 +273,7 @@ def _margins(forest: Forest, trees: TreeLeaves, tolerance: float) -> Sums:
         *_merged(leaves), start.astype(np.int64), tuple(range(len(start))),
         (exponent,) * len(start), int(reach), Decision.CUT if single else Decision.HIGHEST,
         _probability_bound(error(exponent) * slope + _FLOAT_ERROR, what), cut,
+        margin=_margin(error(exponent), 2**-exponent) if shares else 0,
     )  # fmt: skip
 
 
