@@ -42,10 +42,15 @@ def test_a_tie_of_whole_votes_has_one_right_answer():
     assert len(ties) and wrong_rows(model, predict=classes) == ties.tolist()
 
 
-def test_a_tie_of_fractional_votes_has_two():
+def test_a_tie_of_fractional_votes_has_one_too():
     model = RandomForestClassifier(1, bootstrap=False).fit([[0], [0], [1]], [3, 7, 42])
     rows = np.zeros((3, 1), np.float32)
-    assert wrong_rows(model, rows, predict=np.array([3, 7, 42])) == [2]
+    assert wrong_rows(model, rows, predict=np.array([3, 7, 42])) == [1, 2]
+
+
+def test_classes_that_all_but_tie_are_both_right():
+    model = RandomForestClassifier(1, bootstrap=False).fit([[0], [0]], [3, 7], [1, 1 + 1e-6])
+    assert wrong_rows(model, np.zeros((2, 1), np.float32), predict=np.array([3, 7])) == []
 
 
 @pytest.mark.parametrize("input_type", list(InputType))

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flashforest.forest import Forest, Link, Task
+from flashforest.forest.model import TIE
 
 VOTE_ERROR = 1e-6
 BOOSTED_ERROR = 1e-5
@@ -181,11 +182,14 @@ def _wrong_predictions(
         merit = expected.predict_proba * weights
         margin = max(VOTE_ERROR, 2 * tolerance) * weights.max()
         close = (chosen & (merit >= merit.max(axis=1, keepdims=True) - margin)).any(axis=1)
-        if forest.votes and not tolerance:
-            # Whole votes involve no rounding, so a tie has one right answer.
-            fractional = (forest.leaves != np.round(forest.leaves)).any(axis=1)
-            close &= fractional[forest.leaves_reached(rows)].any(axis=1)
     wrong: NDArray[np.bool_] = (got != expected.predict) & ~close
+    if forest.votes and not tolerance and not forest.class_weights:
+        # An exact tie goes to the first class, even where the library's float sum misses it.
+        shares = forest.predict_proba(rows)
+        behind = shares.max(axis=1, keepdims=True) - shares
+        tied = behind <= TIE
+        exact = (tied.sum(axis=1) > 1) & (tied == (behind <= VOTE_ERROR)).all(axis=1)
+        wrong |= exact & (got != np.take(forest.class_values, tied.argmax(axis=1)))
     return wrong
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flashforest.exactness.judge import Answers, judge, value_error
+from flashforest.exactness.judge import VOTE_ERROR, Answers, judge, value_error
 from flashforest.forest import Forest, Task, silent_floats
 
 _FEWEST_DIGITS, _MOST_DIGITS = 3, 12
@@ -26,7 +26,9 @@ class Recorded:
     ) -> NDArray[np.bool_]:
         """The rows on which `got` is not the recorded answer, by the rules of "exact"."""
         if forest.task is not Task.REGRESSION:
-            # Two classes may both be right where they all but tie.
+            # Two classes may both be right where they all but tie. The library's own rounding
+            # settles even an exact tie, so this always has some tolerance.
+            tolerance = max(tolerance, VOTE_ERROR / 2)
             wrong = [
                 judge(forest, rows, Answers(predict=classes), tolerance=tolerance).wrong["predict"]
                 for classes in (got, self.answers)

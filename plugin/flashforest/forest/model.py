@@ -22,7 +22,7 @@ WHOLE_HIGHEST = 2**31 - 1
 
 _WALKS_AT_ONCE = 1 << 16
 # Sums of fractional votes that are equal on paper differ by less than this.
-_TIE = 1e-12
+TIE = 1e-12
 
 
 def silent_floats() -> np.errstate:
@@ -192,7 +192,7 @@ class Forest:
         else:
             merit = scores * (self.class_weights or 1.0)
             best = merit.max(axis=1, keepdims=True)
-            chosen = np.argmax(merit >= best - _TIE * abs(best), axis=1)
+            chosen = np.argmax(merit >= best - TIE * abs(best), axis=1)
         return np.array(self.labels).take(chosen)
 
     def predict_proba(self, X: ArrayLike) -> Any:
