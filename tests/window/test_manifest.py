@@ -8,7 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -218,3 +222,20 @@ def test_the_transformer_keeps_the_units_that_it_was_fitted_on():
         fitted.transform(counts.transpose(0, 2, 1))
     with pytest.raises(flashforest.FlashforestError, match="units='counts' or units='model'"):
         fitted.fit(counts // 1000)
+
+
+@pytest.mark.parametrize("spelt", ["float64", "float32", "decimal"])
+def test_a_window_that_lies_on_a_float64_threshold_goes_the_librarys_way(project, spelt):
+    """With more values than bins, this library's thresholds are training values."""
+    table = pd.concat([recording(seed) for seed in range(4)], ignore_index=True)
+    features = numpy_features(table)
+    if spelt != "float64":
+        features = features.astype("f4")
+    if spelt == "decimal":
+        features = features.astype(str).astype("f8")
+    estimator = HistGradientBoostingRegressor(max_iter=10, min_samples_leaf=2)
+    project.save(estimator.fit(features, np.sin(features.to_numpy() * 9).sum(axis=1)))
+    table.assign(said=np.repeat(estimator.predict(features), LENGTH)).to_csv("log.csv")
+    project.manifest(WINDOW.replace("12", "24"), *USUAL[1:], "data: log.csv", "expected: said")
+    printed = cli.succeed("verify", "--board", "generic", "--probes", 400)
+    assert "0 of 360 recorded predictions differ" in printed

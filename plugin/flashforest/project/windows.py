@@ -10,9 +10,9 @@ from flashforest.errors import FlashforestError
 from flashforest.forest import Forest
 from flashforest.forest.resolution import fractional_features
 from flashforest.forest.window import SAMPLE_TYPES, Window
-from flashforest.layouts.window.keys import node_cuts
 from flashforest.project.manifest import Entry
 from flashforest.support.wording import listing, suggestion
+from flashforest.window.doubles import trained_on_doubles, with_double_features
 from flashforest.window.sidecar import check_same_features
 from flashforest.window.statistics import Feature, features_named
 
@@ -40,7 +40,16 @@ def with_settled_window(forest: Forest, entry: Entry) -> Forest:
     if forest.window is None and entry.scale is None:
         _check_is_in_counts(forest, features, window, entry)
     _check_reach(forest, features, window, entry)
-    return replace(forest, window=window)
+    settled = replace(forest, window=window)
+    return with_double_features(settled) if takes_doubles(forest, entry) else settled
+
+
+def takes_doubles(original: Forest, entry: Entry) -> bool:
+    """Whether a model, as its file has it, compares features that were never rounded to float32."""
+    if original.window or original.double_threshold is None:
+        return False
+    stated = entry.reading.fitted_on
+    return stated == "float64" if stated else trained_on_doubles(original)
 
 
 def _window(own: Window | None, entry: Entry) -> Window:
@@ -96,6 +105,8 @@ def _check_is_in_counts(
 
 def _check_reach(forest: Forest, features: list[Feature], window: Window, entry: Entry) -> None:
     """Thresholds lie among the training data, so the device's samples should reach them."""
+    from flashforest.layouts.window.keys import node_cuts
+
     closed = ~node_cuts(forest, features, window)[1] & np.isfinite(forest.threshold)
     if 2 * closed.sum() > len(closed):
         node = np.flatnonzero(closed)[0]
