@@ -61,7 +61,9 @@ def test_it_fails_on_a_corrupted_table(project, kind):
     project.build()
     path = project.out / "door-paper.c"
     # Exchange the two children of the first node, which is a root.
-    text, count = re.subn(r"\{(\{?\d+\}?), (\{?\d+\}?), ", r"{\2, \1, ", path.read_text(), count=1)
+    text, count = re.subn(
+        r"\{(\{[^{}]+\}|\d+), (\{[^{}]+\}|\d+), ", r"{\2, \1, ", path.read_text(), count=1
+    )
     assert count == 1
     path.write_text(text)
     assert project.compiled().self_test() > 0

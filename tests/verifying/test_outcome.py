@@ -54,7 +54,7 @@ def test_a_library_that_cannot_load_the_file_is_no_pass(project, monkeypatch):
     def fail(*_):
         raise oracles.OracleUnavailable("it is from a newer version")
 
-    monkeypatch.setattr("flashforest.verifying.oracles.pickled.open_oracle", fail)
+    monkeypatch.setattr("flashforest.verifying.oracles.pickled.open_library", fail)
     project.classifier()
     project.manifest()
     result, lines = verify()

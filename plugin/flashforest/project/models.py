@@ -18,8 +18,10 @@ from flashforest.forest.resolution import fractional_features, with_scale
 from flashforest.layouts.contract import Request
 from flashforest.layouts.functions import functions_of
 from flashforest.project.manifest import Entry, Manifest, read_manifest
+from flashforest.project.windows import takes_doubles, with_settled_window
 from flashforest.readers import load
 from flashforest.support.wording import listing, suggestion
+from flashforest.window.doubles import as_doubles
 
 if TYPE_CHECKING:
     from flashforest.project.data_file import Data
@@ -42,6 +44,8 @@ class Model:
     def library_rows(self, rows: NDArray[Any]) -> NDArray[Any]:
         """The forest's rows as the training library takes them."""
         scales = self.request.scales
+        if self.request.window and takes_doubles(self.original, self.entry):
+            rows = as_doubles(self.request.forest, rows)
         return (rows * np.array(scales) if scales else rows)[:, self.source_order]
 
 
@@ -66,10 +70,7 @@ def model_of(entry: Entry, board: Board, folder: Path, given: object = None) -> 
     place = {name: index for index, name in enumerate(forest.feature_names)}
     renamed = entry.features is None or original.naming == "position"
     order = range(len(place)) if renamed else [place[name] for name in original.feature_names]
-    if entry.window is not None or forest.window:
-        from flashforest.project.windows import with_settled_window
-
-        forest = with_settled_window(forest, entry)
+    forest = with_settled_window(forest, entry)
     scales, input_type = None, entry.input
     if forest.window:
         input_type = InputType(forest.window.input)
