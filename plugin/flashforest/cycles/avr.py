@@ -1,4 +1,4 @@
-"""The AVR core of the ATmega parts, after Microchip's AVR instruction set manual (DS40002198)."""
+"""The AVR core of the ATmega parts. The tests hold these rules to simavr's."""
 
 from __future__ import annotations
 

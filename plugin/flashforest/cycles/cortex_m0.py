@@ -1,4 +1,4 @@
-"""Cortex-M0, after Arm DDI 0432C table 3-1: an M0+ with one more stage to refill."""
+"""Cortex-M0: an M0+ whose pipeline has one more stage to refill, so a branch takes 3 cycles."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Cortex-M3, after Arm DDI 0337I table 3-1: an M4 with a slower multiplier."""
+"""Cortex-M3, after the instruction summary of Arm's manual: an M4 with a slower multiplier."""
 
 from __future__ import annotations
 
