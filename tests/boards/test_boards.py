@@ -1,12 +1,15 @@
 """Choosing a board, and adding one."""
 
 import argparse
+import re
 from pathlib import Path
 
 import pytest
 
 from flashforest import boards
 from flashforest.commands.options import add_board_arguments, chosen_board
+from flashforest.cycles.model import TIMED_CORES
+from flashforest.support.sizes import format_size
 from flashforest.support.yaml_document import Document
 
 
@@ -137,3 +140,17 @@ def test_the_shipped_profiles_follow_the_schema(name):
     Document(Path(boards.__file__).with_name(f"{name}.yml"), "board").check()
     platform = boards.find_board(name).renode_platform
     assert not platform or platform.startswith("platforms/") or Path(platform).is_file()
+
+
+def test_the_manual_lists_every_profile_as_it_is():
+    manual = (Path(__file__).parents[2] / "docs" / "boards.md").read_text(encoding="utf-8")
+    for board in map(boards.find_board, boards.board_names()):
+        [row] = re.findall(rf"^\| `{board.name}` \|(.*)\|$", manual, re.MULTILINE)
+        cells = [cell.strip() for cell in row.split("|")]
+        if board.flash_size:
+            sizes = map(format_size, (board.flash_size, board.ram_size))
+            names = (", ".join(f"`{n}`" for n in each) for each in (board.platformio, board.zephyr))
+            assert cells == [board.core, f"{board.clock_hz // 10**6} MHz", *sizes, *names]
+        else:
+            assert cells[1] == (board.architecture.emulator or "the host")
+            assert (cells[2] == "cycles") == (board.core in TIMED_CORES)

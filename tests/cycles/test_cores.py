@@ -160,3 +160,22 @@ def test_data_in_ram_never_waits(tmp_path):
     run = run_assembly(tmp_path, "samd51", lines)
     assert run.results == 7
     assert run.cold_cycles["CMCC on"] - run.cycles == 5
+
+
+@pytest.mark.parametrize(
+    ("board", "lines", "expected"),
+    [
+        ("cortex-m0", "ldr r1, [r0]; b 1f; nop; 1: bx lr", 2 + 3 + 3),
+        ("cortex-m0", "push {lr}; cmp r0, r0; bne 1f; 1: pop {pc}", 2 + 1 + 1 + 5),
+        (
+            "cortex-m3",
+            "mul r0, r1, r2; mla r0, r1, r2, r3; umull r0, r1, r2, r3; bx lr",
+            1 + 2 + 5 + 3,
+        ),
+        ("cortex-m7", "ldr r1, [r0]; b 1f; nop; 1: bx lr", 3),  # Counted, for want of rules.
+    ],
+)
+def test_the_other_cores_differ_from_their_kin_as_their_manuals_say(
+    tmp_path, board, lines, expected
+):
+    assert run_assembly(tmp_path, board, lines).cycles[0] == expected

@@ -3,13 +3,18 @@
 import numpy as np
 import pytest
 
+from baseline.subjects import request_for
 from flashforest.boards import find_board
-from flashforest.building.generation import RUNTIME
+from flashforest.building.generation import RUNTIME, write_folder
 from flashforest.device.cycle_bound import cycle_bound
 from flashforest.device.emulator import measure
-from flashforest.device.notes import LISTING_FLAG
 from flashforest.device.program import Unbounded
 from flashforest.device.toolchain import find_compiler
+from flashforest.exactness.probes import probe_rows
+from flashforest.layouts import LAYOUTS
+from flashforest.layouts.functions import functions_of
+from flashforest.project.models import load_models
+from integration.projects import SAMPLES
 
 BOARDS = ("cortex-m0", "samd21", "cortex-m3", "samd51", "cortex-m7", "rp2350-arm", "rp2350-riscv")
 BOARDS += ("rv32imc", "atmega328p", "atmega2560")
@@ -55,7 +60,7 @@ ROWS = np.array([(a, b) for a in range(1, 8) for b in range(1, 8)], np.int32)
 @pytest.mark.parametrize("board", [*map(find_board, BOARDS)], ids=BOARDS)
 def test_the_bound_is_near_the_slowest_run_or_a_refusal(board, tmp_path):
     (tmp_path / "f.c").write_text(SOURCE)
-    compiler = find_compiler(board, extra=[LISTING_FLAG, f"-I{RUNTIME}"])
+    compiler = find_compiler(board, extra=[f"-I{RUNTIME}"]).keeping_listings()
     roots = ["branches", "nested", "adjacent", "arithmetic", "unstated", "pointer"]
     image = compiler.build(tmp_path, roots, tmp_path)
     # The rows take the longest path of the first three, but not of the library's routines.
@@ -70,3 +75,37 @@ def test_the_bound_is_near_the_slowest_run_or_a_refusal(board, tmp_path):
     for function, cause in (("unstated", "states no bound"), ("pointer", "works out")):
         with pytest.raises(Unbounded, match=cause):
             cycle_bound(image, function, board)
+
+
+@pytest.mark.parametrize(
+    ("subject", "board"),
+    [
+        ("soft-votes", "samd21"),
+        ("hard-votes", "rp2350-arm"),
+        ("regression", "samd51"),
+        ("boosted-classes", "rp2350-riscv"),
+        ("two-classes-int16", "atmega2560"),
+    ],
+)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_no_run_of_a_model_exceeds_its_bound(layout, subject, board, tmp_path):
+    subject = "hard-votes" if layout == "paper" and "boosted" in subject else subject
+    request = request_for(subject, find_board(board))
+    probes = probe_rows(request.forest, request.input, 40)
+    check_bounds(request, layout, probes[:: len(probes) // 20], tmp_path)
+
+
+@pytest.mark.parametrize("board", ["cortex-m0plus", "cortex-m4"])
+def test_no_run_of_a_window_exceeds_its_bound(board, tmp_path):
+    model = load_models(SAMPLES / "platformio" / "forest.yml", find_board(board))[0]
+    check_bounds(model.request, model.layout, model.request.rows[::4], tmp_path)
+
+
+def check_bounds(request, layout, rows, folder):
+    board, functions = request.board, functions_of(request)
+    write_folder(request, layout, folder / "source")
+    compiler = find_compiler(board).keeping_listings()
+    image = compiler.build(folder / "source", [each.symbol for each in functions], folder)
+    for function in functions:
+        slowest = measure(image.path, board, function, rows).cycles.max()
+        assert slowest <= cycle_bound(image, function.symbol, board), function.kind
