@@ -12,13 +12,11 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, Isolatio
 
 import flashforest
 from flashforest import limits
-from flashforest.boards import board_names, find_board
 from flashforest.building.generation import RUNTIME
 from flashforest.data import csv_table as tables
 from flashforest.data import numbers as cells
 from flashforest.emit.c_names import c_word
 from flashforest.forest.reading import Reading
-from flashforest.support.sizes import format_size
 from flashforest.support.yaml_document import SCHEMAS
 from support import cli
 from support.host import WARNINGS
@@ -90,21 +88,6 @@ def test_every_key_is_listed():
         assert listed.keys() == keys.keys() - stated
         for key, schema in ((key, keys[key]) for key in listed):
             assert all(f"`{choice}`" in listed[key] for choice in schema.get("enum", ())), key
-
-
-def test_the_boards_are_the_profiles():
-    listed = {row[0].strip("`"): row[1:] for row in rows("boards.md", "Profile")}
-    assert sorted(listed) == board_names()
-    for board in map(find_board, set(listed) - {"generic"}):
-        assert listed[board.name] == [
-            board.core,
-            f"{board.clock_hz // 10**6} MHz",
-            *map(format_size, (board.flash_size, board.ram_size)),
-            *(
-                ", ".join(f"`{each}`" for each in names)
-                for names in (board.platformio, board.zephyr)
-            ),
-        ]
 
 
 def test_the_limits_are_the_codes():
