@@ -13,7 +13,7 @@ from flashforest.layouts.functions import functions_of
 from flashforest.layouts.inner import nested
 from flashforest.layouts.window.cuts import cut_tables
 from flashforest.layouts.window.estimates import code_bytes, stack_bytes
-from flashforest.layouts.window.keys import Keys
+from flashforest.layouts.window.keys import Keys, Ranking
 from flashforest.layouts.window.sums import ROUND, Group
 from flashforest.window import spectrum
 
@@ -21,7 +21,13 @@ _TUNING_ROWS = 4000
 
 
 def generate(layout: str, request: Request) -> Generated:
-    front = FrontEnd(layout, request)
+    if layout == "paper":
+        raise FlashforestError("layout paper takes no window; use packed or code")
+    # Compiled tests compare any int32 at once, and tests in a table are shortest on a byte. But the
+    # type of a rank depends on the trees, which an update changes.
+    front = FrontEnd(
+        request, Ranking.WIDE if layout == "code" or request.updatable else Ranking.ALL
+    )
     inner = nested(request, front.inner, layouts.generate(layout, front.inner))
     return replace(
         inner,
@@ -32,22 +38,29 @@ def generate(layout: str, request: Request) -> Generated:
     )
 
 
+def for_blob(request: Request) -> tuple[Request, bytes]:
+    """The inner forest that a blob holds, and its appendix: the cuts of the wide keys."""
+    front = FrontEnd(request, Ranking.WIDE_TOGETHER)
+    tables = (key.cuts.astype("<u8").tobytes() for key in front.keys.keys if key.cuts is not None)
+    return front.inner, next(tables, b"")
+
+
 def stream_bytes(request: Request) -> int:
     """The most RAM that one stream of a model with a window takes."""
-    return FrontEnd("packed", request).sums.stream_size
+    return Keys(request.forest, Ranking.WIDE, request.updatable).sums.stream_size
 
 
 class FrontEnd:
-    def __init__(self, layout: str, request: Request) -> None:
+    def __init__(self, request: Request, ranking: Ranking) -> None:
         assert request.window and request.window.input == request.input.value
-        if request.updatable:
-            raise FlashforestError("a model with a window cannot be updatable")
-        if layout == "paper":
-            raise FlashforestError("layout paper takes no window; use packed or code")
         self.request, self.window = request, request.window
-        # Compiled tests compare any key at once; tests in a table are shortest on a byte.
-        self.keys = Keys(request.forest, self.window, layout != "code", request.updatable)
+        self.keys = Keys(request.forest, ranking, request.updatable)
         self.sums = self.keys.sums
+        if self.sums.stream_size >= 2 ** (request.board.int_bits - 1):
+            raise FlashforestError(
+                f"a stream would take {self.sums.stream_size:,} bytes, which is more than one "
+                f"object may on {request.board.name}; use a shorter window or a longer step"
+            )
         self.tables = cut_tables(self.keys.keys)
         groups = self.sums.groups
         self.transforms = sum(len(group.users) for group in groups if group.bands)
@@ -96,6 +109,7 @@ class FrontEnd:
             "round": ROUND,
         }
         parts = ["sums.h", "sums.c", "window.c", "stream.h", "stream.c"]
+        parts += ["blob.h", "blob.c"] * self.request.updatable
         return {
             f"{self.request.name}-{part}": render(f"layouts/window/templates/{part}.j2", **values)
             for part in parts

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from flashforest.forest import Forest
 from flashforest.forest.input_type import InputType
+from flashforest.forest.thresholds import nodes_by_feature
 from flashforest.forest.window import Window
 from flashforest.layouts.window.expressions import Expression, storage_type
 from flashforest.layouts.window.sums import Operands, Sums
@@ -17,9 +19,19 @@ from flashforest.window.statistics import BASIC, Feature, feature_names, feature
 from flashforest.window.values import cuts_of, key_rows
 
 
+class Ranking(Enum):
+    """Which keys the inner forest gets as ranks: the number of their cuts that lie below them."""
+
+    ALL = auto()
+    #: Those that do not fit int32.
+    WIDE = auto()
+    #: Those, among all their cuts together, so that a blob's table needs no check on the device.
+    WIDE_TOGETHER = auto()
+
+
 @dataclass(eq=False)
 class Key:
-    """One input of the inner forest: an integer, or else how many of `cuts` are below it."""
+    """One input of the inner forest."""
 
     #: Those that stand on it, as `ax_std` and `ax_var` do on one.
     features: list[Feature]
@@ -30,24 +42,23 @@ class Key:
     @property
     def cut_type(self) -> str:
         """Few types, since each takes a function to search it."""
-        low, high = self.expression.low, self.expression.high
-        return storage_type(min(low, -(2**15)), high)
+        return storage_type(min(self.expression.low, -(2**15)), self.expression.high)
+
+    def reduced(self, values: NDArray[np.int64]) -> NDArray[Any]:
+        return values if self.cuts is None else np.searchsorted(self.cuts, values)
 
 
 class Keys:
-    """With `ranks`, every key becomes a rank, and otherwise only those that pass 32 bits.
+    """With `updatable`, the keys are those that any later model may need, whatever the trees."""
 
-    With `fixed`, the keys and their type do not depend on the trees, so a blob can follow.
-    """
-
-    def __init__(self, forest: Forest, window: Window, ranks: bool, fixed: bool = False) -> None:
-        self.window = window
+    def __init__(self, forest: Forest, ranking: Ranking, updatable: bool) -> None:
+        assert forest.window
+        self.window = window = forest.window
         features = features_named(forest.feature_names, window)
-        cuts, self.open_tests = node_cuts(forest, features, window)
-        tested = np.unique(forest.feature[self.open_tests]).tolist()
-        self.used_features = tuple(tested)
-        computed = [features[number] for number in tested] or features[:1]
-        if fixed:
+        cuts, is_open = node_cuts(forest, features, window)
+        self.used_features = tuple(np.unique(forest.feature[is_open]).tolist())
+        computed = [features[number] for number in self.used_features] or features[:1]
+        if updatable:
             names = {*forest.feature_names, *feature_names(window.channels, BASIC)}
             computed = features_named(sorted(names), window)
         self.sums = Sums(computed, window)
@@ -59,27 +70,17 @@ class Keys:
         self.keys = list(by_text.values())
         place = {f.name: number for number, key in enumerate(self.keys) for f in key.features}
         key_of = np.array([place.get(f.name, 0) for f in features], np.int32)[forest.feature]
-        distinct = [np.unique(cuts[self.open_tests & (key_of == n)]) for n in range(len(by_text))]
+        tests = {key: is_open & (key_of == number) for number, key in enumerate(self.keys)}
+        self.input = self._rank(ranking, {key: cuts[each] for key, each in tests.items()})
 
-        self.input = InputType.INT32
-        if ranks and not fixed:
-            most = max(map(len, distinct))
-            self.input = InputType(storage_type(0, most).removesuffix("_t"))
-        bounds = np.iinfo(self.input.dtype)
-        wide = [k.expression.low < bounds.min or k.expression.high > bounds.max for k in self.keys]
-        if fixed:
-            # One table serves every wide key, so the device has nothing in it to check.
-            shared = np.unique(cuts[self.open_tests & np.array(wide)[key_of]])
-            distinct = [shared] * len(self.keys)
         # A test that cannot go both ways gets a threshold at one end of the type.
+        bounds = np.iinfo(self.input.dtype)
         whole = np.where(cuts >= 0, bounds.max, bounds.min - 1)
-        for number, key in enumerate(self.keys):
-            tests = self.open_tests & (key_of == number)
-            key.cuts = distinct[number] if wide[number] else None
-            whole[tests] = self._reduced(key, cuts[tests])
+        for key, each in tests.items():
+            whole[each] = key.reduced(cuts[each])
         self.forest = replace(
             forest,
-            feature_names=tuple(f"{key.features[0].name} of {window}" for key in self.keys),
+            feature_names=tuple(map(self._name, self.keys)),
             feature=key_of,
             threshold=whole.astype(np.float32),
             whole_threshold=whole,
@@ -92,12 +93,33 @@ class Keys:
     def rows(self, windows: NDArray[Any]) -> NDArray[Any]:
         """What the inner forest is given for each window."""
         keys = key_rows(windows, [key.features[0] for key in self.keys], self.window)
-        columns = [self._reduced(key, each) for key, each in zip(self.keys, keys.T, strict=True)]
+        columns = [key.reduced(each) for key, each in zip(self.keys, keys.T, strict=True)]
         return np.stack(columns, axis=1).astype(self.input.dtype)
 
-    @staticmethod
-    def _reduced(key: Key, values: NDArray[np.int64]) -> NDArray[Any]:
-        return values if key.cuts is None else np.searchsorted(key.cuts, values)
+    def _rank(self, ranking: Ranking, cuts: dict[Key, NDArray[np.int64]]) -> InputType:
+        """Gives their cuts to the keys that are ranked. Returns the type that holds every key."""
+        if ranking is Ranking.ALL:
+            for key in self.keys:
+                key.cuts = np.unique(cuts[key])
+            most = max(len(key.cuts) for key in self.keys if key.cuts is not None)
+            return (
+                InputType.UINT8
+                if most < 2**8
+                else InputType.UINT16
+                if most < 2**16
+                else InputType.INT32
+            )
+        wide = [key for key in self.keys if key.cut_type == "int64_t"]
+        for key in wide:
+            sharing = wide if ranking is Ranking.WIDE_TOGETHER else [key]
+            key.cuts = np.unique(np.concatenate([cuts[each] for each in sharing]))
+        return InputType.INT32
+
+    def _name(self, key: Key) -> str:
+        """Firmware takes a blob only if these agree."""
+        feature, window = key.features[0], self.window
+        scale = window.scales[feature.signal.channels[0]]
+        return f"{feature.name} of {window.length} {window.input} counts of {scale!r}"
 
 
 def node_cuts(
@@ -109,8 +131,8 @@ def node_cuts(
     """
     cuts = np.zeros(len(forest.feature), np.int64)
     is_open = np.zeros(len(cuts), np.bool_)
-    for number in np.unique(forest.feature).tolist():
-        feature, tests = features[number], forest.feature == number
+    for number, tests in nodes_by_feature(forest.feature):
+        feature = features[number]
         key = feature.statistic.key(Operands(feature.signal, window))
         # What has a square in it is never negative, though the range of its terms would allow it.
         low = 0 if feature.statistic.degree == 2 else key.low
