@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import shutil
 import signal
 import sys
 import tempfile
@@ -14,17 +13,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flashforest.errors import FlashforestError, import_extra
+from flashforest.errors import FlashforestError
+from flashforest.support.progress import progress_bar
 from flashforest.support.sizes import format_size, parse_size
+from flashforest.training.monitor import Monitor
 
 if TYPE_CHECKING:
     from flashforest.training.encoding import Codebook
-    from flashforest.training.monitor import Monitor
     from flashforest.training.out_of_bag import Score
     from flashforest.training.settings import Recipe, Resources
 
 _LABELS_SHOWN = 16
-_BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -88,7 +87,8 @@ def run(options: argparse.Namespace) -> int:
         limit = FlashLimit(_size("--flash", options.flash), recipe, resources, source)
         recipe, resources = limit.recipe, limit.resources
 
-    with _stopping_cleanly(), _progress_bar() as monitor:
+    with _stopping_cleanly(), progress_bar() as listener:
+        monitor = Monitor(listener)
         training = Training(source, task, recipe, resources, monitor)
         codebook = training.codebook
         monitor.begin("", 0)
@@ -185,30 +185,6 @@ def _stopping_cleanly() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, usual)
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Monitor]:
-    """Shown on a terminal only. A stage without a name clears it."""
-    from flashforest.training.monitor import Monitor
-
-    if not sys.stderr.isatty():
-        yield Monitor()
-        return
-    # Some terminals report no size, and tqdm would then draw nothing.
-    columns = shutil.get_terminal_size().columns or 80
-    tqdm = import_extra("tqdm", "train", "training").tqdm
-    with tqdm(total=1, ncols=columns - 1, nrows=24, miniters=0, bar_format=" ", leave=False) as bar:
-
-        def show(stage: str, done: float, total: float) -> None:
-            if stage != bar.desc:
-                bar.desc, bar.bar_format = stage, _BAR if total else "{desc}"
-                bar.reset()
-                sys.stderr.write("\r")
-            elif total:
-                bar.update(min(done / total, 0.99) - bar.n)
-
-        yield Monitor(show)
 
 
 def _data_lines(codebook: Codebook, reason: str) -> str:
