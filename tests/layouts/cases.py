@@ -51,7 +51,7 @@ CASES = {
     "hard votes, ranked": _case("ranks with NaN left, stop at a majority", votes, **_RANKED),
     "hard votes, NaN always right": _case("ranks", votes, **_RANKED, nan=0),
     "hard votes behind a front": _case(
-        "known votes", votes, nan=0, count=60, splits=16, features=2
+        "known votes", votes, nan=0, count=60, splits=30, features=2, thresholds=12
     ),
     "hard votes by keys": _case("keys", votes, **_KEYS),
     "regression by keys": _case("keys, sum in assembly", values, mean=5, **_KEYS),

@@ -1,11 +1,13 @@
-"""Fits layouts/code_bytes.csv to linked sizes. Run it after a change to the C of `packed`.
+"""Fits a layout's code_bytes.csv to linked sizes. Run it after a change to the layout's C.
 
-`python tests/layouts/fit_sizes.py` takes about three minutes of CPU time.
+`python tests/layouts/fit_sizes.py [LAYOUT...]` takes about four minutes. A new part needs a
+row of guesses first.
 """
 
 import csv
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -29,34 +31,34 @@ BOARDS = (
     ("rv32imc", "rp2350-riscv"),
     ("avr",),
 )
-_RANDOM_MODELS = 260
+_RANDOM_MODELS = {"packed": 260, "code": 60, "paper": 60}
 #: Every estimate of code is this far above what was measured, for the models that were not.
 _MARGIN_SHARE, _MARGIN_BYTES = 1.03, 12
 #: The compiler folds away much of the code of a model smaller than this.
 _SMALL_MODEL = 800
 
 
-def samples(case, board):
+def samples(layout, case, board):
     """The parts, the bytes of code and the whole size: of `predict`, then of all the functions."""
     if case in CASES:
         request = request_and_rows(case, board, number_of(case) % 2, row_count=1)[0]
     else:
         request = random_request(case, board)
-    try:
-        draft = plan("packed", request).draft
-    except FlashforestError:
-        return
+    functions = functions_of(request)
     with tempfile.TemporaryDirectory() as scratch:
         work, compiler = Path(scratch), find_compiler(request.board)
-        write_folder(request, "packed", work / "source")
-        for helper in ("self-test", "classes"):
+        try:
+            write_folder(request, layout, work / "source")
+        except FlashforestError:
+            return
+        for helper in ("self-test", "classes", "blob"):
             (work / "source" / f"model-{helper}.c").unlink(missing_ok=True)
         objects = compiler.compile(work / "source", work)
-        symbols = [function.symbol for function in functions_of(request)]
-        for numbers in (False, True)[: len(symbols)]:
-            linked = compiler.link(objects, symbols[: None if numbers else 1], work / "a.elf").flash
-            flash = draft.flash(numbers)
-            yield draft.parts(numbers), linked - sum(flash.values()) + flash["code"], linked
+        for count in sorted({1, len(functions)}):
+            called = functions[:count]
+            planned = plan(layout, replace(request, calls=tuple(each.kind for each in called)))
+            linked = compiler.link(objects, [each.symbol for each in called], work / "a.elf").flash
+            yield planned.parts, linked - planned.size + planned.flash["code"], linked
 
 
 def fitted(names, measured):
@@ -77,21 +79,23 @@ def fitted(names, measured):
     return each.tolist()
 
 
-def main():
-    measured = {
-        sizes.column_of(find_board(boards[0])): [
+def refit(layout, measure=samples):
+    cases = [*CASES, *range(_RANDOM_MODELS[layout])]
+    measured = [
+        [
             sample
-            for turn, case in enumerate([*CASES, *range(_RANDOM_MODELS)])
-            for sample in samples(case, boards[turn % len(boards)])
+            for turn, case in enumerate(cases)
+            for sample in measure(layout, case, boards[turn % len(boards)])
         ]
         for boards in BOARDS
-    }
-    names = sorted({name for own in measured.values() for parts, _, _ in own for name in +parts})
-    columns = [fitted(names, own) for own in measured.values()]
-    with sizes.TABLE.open("w", newline="") as file:
-        rows = [["part", *measured], *zip(names, *columns, strict=True)]
-        csv.writer(file, lineterminator="\n").writerows(rows)
+    ]
+    names = sorted({name for own in measured for parts, _, _ in own for name in +parts})
+    header = ["part", *(sizes.column_of(find_board(boards[0])) for boards in BOARDS)]
+    rows = zip(names, *(fitted(names, own) for own in measured), strict=True)
+    with sizes.table_of(layout).open("w", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([header, *rows])
 
 
 if __name__ == "__main__":
-    main()
+    for chosen in sys.argv[1:] or _RANDOM_MODELS:
+        refit(chosen)

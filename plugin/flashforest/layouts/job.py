@@ -1,9 +1,9 @@
-"""What `packed` and `code` both need to know about a request. Enter at `Job`."""
+"""What the layouts need to know about a request. Enter at `Job`."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from flashforest.forest import Forest, Link, Task
@@ -49,6 +49,15 @@ class Job:
         return {function.kind: function for function in functions_of(self.request)}
 
     @property
+    def blob_functions(self) -> list[Function]:
+        """The same functions, for a model that is loaded at run time."""
+        handle = f"{self.name}_blob"
+        return [
+            replace(each, prefix=handle, reads=f"const {handle} *model, {each.reads}")
+            for each in self.functions.values()
+        ]
+
+    @property
     def classes_count_up(self) -> bool:
         values = self.forest.class_values
         return values == tuple(range(values[0], values[0] + len(values)))
@@ -85,10 +94,15 @@ class Job:
         return Parts({f"numbers by {link.value}": 1, "numbers of 64 bits": wide})
 
     @property
+    def class_table(self) -> int:
+        """The bytes of the table of the classes' values."""
+        listed = self.classifies and not self.classes_count_up
+        return self.class_bytes * len(self.forest.labels) if listed else 0
+
+    @property
     def class_tables(self) -> int:
-        """The bytes of the tables that one source file needs to choose a class."""
-        values = 0 if not self.classifies or self.classes_count_up else self.class_bytes
-        return values * len(self.forest.labels) + 8 * len(self.sums.multipliers)
+        """The same with their weights. Each source file that chooses a class has its own."""
+        return self.class_table + 8 * len(self.sums.multipliers)
 
     @property
     def result_flash(self) -> int:
@@ -97,7 +111,7 @@ class Job:
         if self.calls_numbers:
             parts += parts + self.numbers_parts(self.sums)
         tables = self.class_tables * (1 + self.calls_numbers)
-        return code_bytes(self.request.board, parts) + _ENDING_SLACK + tables
+        return code_bytes("packed", self.request.board, parts) + _ENDING_SLACK + tables
 
     @property
     def result_stack(self) -> int:

@@ -20,7 +20,8 @@ from flashforest.forest import Task
 from flashforest.forest.input_type import InputType
 from flashforest.forest.thresholds import Precision
 from flashforest.layouts.paper.blob import pack_blob
-from flashforest.readers.assemble import Tree, assemble
+from flashforest.readers.assemble import assemble
+from flashforest.readers.ensemble import Ensemble, Tree
 from layouts.paper.models import KINDS, classifier, fitted, regressor, request_for
 from support.cli import refusal, succeed
 from support.host import SANITIZERS, WARNINGS, run, sources
@@ -116,7 +117,7 @@ def test_version_1_stays_readable(load):
 def test_version_1_is_still_what_pack_writes():
     shares = [[0, 0, 0], [1, 0, 0], [0, 0, 1]]
     stump = Tree(0, 0.5, [1, -1, -1], [2, -1, -1], shares, nan_left=True)
-    forest = assemble(
+    ensemble = Ensemble(
         [stump, Tree(0, 0, [-1], [-1], [[0.25, 0.5, 0.25]])],
         task=Task.CLASSIFICATION,
         precision=Precision.FLOAT32,
@@ -124,7 +125,7 @@ def test_version_1_is_still_what_pack_writes():
         divisor=2,
         labels=(3, 7, 42),
     )
-    assert pack_blob(forest, InputType.FLOAT32, 0x11223344) == bytes.fromhex(VERSION_1)
+    assert pack_blob(assemble(ensemble), InputType.FLOAT32, 0x11223344) == bytes.fromhex(VERSION_1)
 
 
 def test_every_cut_and_every_flipped_bit_keeps_the_old_model(load):

@@ -193,4 +193,4 @@ def test_an_integer_classifier_in_ram_links_no_library(tmp_path):
     image = compiler.build(tmp_path / "out", ["m_predict"], tmp_path)
     array = node_array(request.forest, InputType.INT16)
     assert image.flash_by_kind["library"] == 0
-    assert image.ram == array.nodes.nbytes + array.shares.nbytes
+    assert 0 <= image.ram - array.nodes.nbytes - array.shares.nbytes <= 4  # the labels

@@ -47,6 +47,13 @@
 #define FLASHFOREST_READ(item) (item)
 #endif
 
+/* A blob arrives as bytes, and is read in place through wider types. */
+#if defined(__GNUC__)
+#define FLASHFOREST_MAY_ALIAS __attribute__((may_alias))
+#else
+#define FLASHFOREST_MAY_ALIAS
+#endif
+
 /* Define FLASHFOREST_NO_ASSEMBLY for plain C in every layout. */
 #if defined(__GNUC__) && !defined(FLASHFOREST_NO_ASSEMBLY)
 #define FLASHFOREST_ASSEMBLY 1

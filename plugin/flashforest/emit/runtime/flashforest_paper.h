@@ -2,15 +2,7 @@
 #ifndef FLASHFOREST_PAPER_H
 #define FLASHFOREST_PAPER_H
 
-#include <stddef.h>
-#include <stdint.h>
-
-/* A blob arrives as bytes, and is read in place through these types. */
-#if defined(__GNUC__)
-#define FLASHFOREST_MAY_ALIAS __attribute__((may_alias))
-#else
-#define FLASHFOREST_MAY_ALIAS
-#endif
+#include "flashforest.h"
 
 /* The bits of a node's idx. */
 #define FLASHFOREST_PAPER_LEFT_IS_LEAF 0x80000000u
@@ -22,6 +14,7 @@
 #define FLASHFOREST_PAPER_NARROW 1u       /* children have 16 bits */
 #define FLASHFOREST_PAPER_HAS_NAN_LEFT 2u /* some node sends NaN left */
 #define FLASHFOREST_PAPER_DOUBLE_SUM 4u   /* a float would lose too much of the sum */
+#define FLASHFOREST_PAPER_IN_ROM 8u       /* built in, and in flash; no blob has this */
 
 typedef union FLASHFOREST_MAY_ALIAS {
     uint32_t bits;
@@ -54,10 +47,19 @@ typedef struct {
     float divisor;
 } flashforest_paper_forest;
 
+#if defined(__AVR__)
+#define FLASHFOREST_PAPER_READ(forest, item) \
+    (((forest)->flags & FLASHFOREST_PAPER_IN_ROM) ? FLASHFOREST_READ(item) : (item))
+#else
+#define FLASHFOREST_PAPER_READ(forest, item) (item)
+#endif
+
 /* The field of node `at`, in whichever of the two forms the forest has. */
-#define FLASHFOREST_PAPER_FIELD(forest, at, narrow_field, field)                        \
-    ((forest)->flags & FLASHFOREST_PAPER_NARROW                                         \
-         ? ((const flashforest_paper_narrow_node *)(forest)->nodes)[at].narrow_field    \
-         : ((const flashforest_paper_node *)(forest)->nodes)[at].field)
+#define FLASHFOREST_PAPER_NODE(type, forest, at, field) \
+    FLASHFOREST_PAPER_READ(forest, ((const type *)(forest)->nodes)[at].field)
+#define FLASHFOREST_PAPER_FIELD(forest, at, narrow_field, field)                           \
+    (((forest)->flags & FLASHFOREST_PAPER_NARROW)                                          \
+         ? FLASHFOREST_PAPER_NODE(flashforest_paper_narrow_node, forest, at, narrow_field) \
+         : FLASHFOREST_PAPER_NODE(flashforest_paper_node, forest, at, field))
 
 #endif

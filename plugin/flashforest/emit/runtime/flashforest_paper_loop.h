@@ -1,6 +1,7 @@
 /* The paper's loop. Given a constant forest, the compiler drops every case that it does not need.
  *
- * Before including this, define FLASHFOREST_PAPER_FLOAT_INPUT as 1 or 0, and the types
+ * Before including this, define FLASHFOREST_PAPER_FLOAT_INPUT as 1 or 0, the bounds of the loops as
+ * FLASHFOREST_PAPER_TREES, FLASHFOREST_PAPER_CLASSES and FLASHFOREST_PAPER_TESTS, and the types
  * flashforest_paper_input and flashforest_paper_votes, which must hold a class's total.
  */
 #ifndef FLASHFOREST_PAPER_LOOP_H
@@ -40,6 +41,7 @@ FLASHFOREST_INLINE uint32_t flashforest_paper_leaf(const flashforest_paper_fores
         uint32_t idx = FLASHFOREST_PAPER_FIELD(forest, at, idx, idx);
         const flashforest_paper_input *input = &features[idx & FLASHFOREST_PAPER_FEATURE];
 
+        FLASHFOREST_AT_MOST(FLASHFOREST_PAPER_TESTS);
         if (flashforest_paper_goes_left(forest, at, idx, input)) {
             at = FLASHFOREST_PAPER_FIELD(forest, at, left, left.bits);
             if (idx & FLASHFOREST_PAPER_LEFT_IS_LEAF) {
@@ -59,27 +61,36 @@ FLASHFOREST_INLINE size_t flashforest_paper_vote(const flashforest_paper_forest 
                                                  const flashforest_paper_input *features,
                                                  flashforest_paper_votes *votes, size_t classes)
 {
+    /* Rounding can part equal votes by a step for each tree, and then the first class must win. */
+    const flashforest_paper_votes margin =
+        (flashforest_paper_votes)((forest->shares == NULL) ? 0u : forest->tree_count);
     uint32_t tree;
     size_t place, best = 0;
 
     for (place = 0; place < classes; place++) {
+        FLASHFOREST_AT_MOST(FLASHFOREST_PAPER_CLASSES);
         votes[place] = 0;
-        FLASHFOREST_KEEP_LOOP();
     }
     for (tree = 0; tree < forest->tree_count; tree++) {
         uint32_t leaf = flashforest_paper_leaf(forest, tree, features);
 
+        FLASHFOREST_AT_MOST(FLASHFOREST_PAPER_TREES);
         if (forest->shares == NULL) {
             votes[leaf]++;
-            continue;
-        }
-        for (place = 0; place < classes; place++) {
-            votes[place] =
-                (flashforest_paper_votes)(votes[place] + forest->shares[leaf * classes + place]);
+        } else {
+            const flashforest_paper_share *row = &forest->shares[leaf * classes];
+
+            for (place = 0; place < classes; place++) {
+                const uint32_t share = FLASHFOREST_PAPER_READ(forest, row[place]);
+
+                FLASHFOREST_AT_MOST((long)FLASHFOREST_PAPER_TREES * FLASHFOREST_PAPER_CLASSES);
+                votes[place] = (flashforest_paper_votes)(votes[place] + share);
+            }
         }
     }
     for (place = 1; place < classes; place++) {
-        if (votes[place] > votes[best]) {
+        FLASHFOREST_AT_MOST(FLASHFOREST_PAPER_CLASSES - 1);
+        if (votes[place] > (votes[best] + margin)) {
             best = place;
         }
     }
@@ -97,6 +108,7 @@ FLASHFOREST_INLINE float flashforest_paper_value(const flashforest_paper_forest 
     for (tree = 0; tree < forest->tree_count; tree++) {
         float leaf = flashforest_float_of(flashforest_paper_leaf(forest, tree, features));
 
+        FLASHFOREST_AT_MOST(FLASHFOREST_PAPER_TREES);
         if (forest->flags & FLASHFOREST_PAPER_DOUBLE_SUM) {
             double_sum += (double)leaf;
         } else {

@@ -18,13 +18,14 @@ from flashforest.layouts.job import Job
 from flashforest.layouts.packed.nodes import RANK_SPAN
 from flashforest.layouts.packed.passes import PASSES, RECORD_PASSES, Draft, first_draft
 from flashforest.layouts.packed.trees import Trees
-from flashforest.layouts.sizes import check_tables
+from flashforest.layouts.sizes import Parts, check_tables
 from flashforest.rewrites.graph import Graph
 
 
 @dataclass(frozen=True, eq=False)
 class PackedPlan(Plan):
     draft: Draft
+    parts: Parts
 
 
 def plan(request: Request) -> PackedPlan:
@@ -47,6 +48,7 @@ def plan_job(job: Job) -> PackedPlan:
         error_bound=trees.sums.error_bound,
         used_features=job.graph.used_features,
         draft=draft,
+        parts=draft.parts(job.calls_numbers),
     )
 
 
@@ -55,11 +57,11 @@ def emit(plan: PackedPlan, predict_symbol: str = "") -> dict[str, str]:
     job = plan.draft.trees.job
     symbol = predict_symbol or job.functions["predict"].symbol
     parts = ["kernel.h", "trees.c", "predict.c", *["numbers.c"] * job.classifies]
-    return _files(plan.draft, parts, whole=True, predict_symbol=symbol)
+    return _files(plan.draft, parts, predict_symbol=symbol)
 
 
 def plan_trees(job: Job, graph: Graph) -> Trees:
-    """Some of a model's subtrees as records, for another layout to enter at their `roots`."""
+    """Some of a model's trees as records, for another layout to walk after its own."""
     trees = job.request.passes.run(first_draft(job, graph), *RECORD_PASSES).trees
     assert isinstance(trees, Trees)
     check_tables(job.request, *trees.tables.values())
@@ -67,8 +69,8 @@ def plan_trees(job: Job, graph: Graph) -> Trees:
 
 
 def emit_trees(trees: Trees) -> dict[str, str]:
-    """Their tables, and a header that defines `add_listed`."""
-    return _files(Draft(trees), ["kernel.h", "trees.c"], whole=False)
+    """Their tables, and the kernel that walks them."""
+    return _files(Draft(trees), ["kernel.h", "trees.c"])
 
 
 def rough_flash(node_count: int, leaf_count: int) -> int:

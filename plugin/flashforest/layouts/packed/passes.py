@@ -61,7 +61,9 @@ class Draft:
             "trees": sum(tables.values()) - tables["thresholds"] + job.class_tables * (1 + numbers),
             "thresholds": tables["thresholds"],
             "fronts": self.fronts.table_bytes if self.fronts else 0,
-            "code": code_bytes(job.request.board, self.parts(numbers), sum(tables.values())),
+            "code": code_bytes(
+                "packed", job.request.board, self.parts(numbers), sum(tables.values())
+            ),
         }
 
     @property
@@ -195,13 +197,14 @@ def _with_leaves(draft: Draft, leaves: Leaves | None) -> Draft:
         return draft
     board = trees.job.request.board
     before, after = (
-        each.size_in(trees.graph) + code_bytes(board, each.parts) for each in (trees.leaves, leaves)
+        each.size_in(trees.graph) + code_bytes("packed", board, each.parts)
+        for each in (trees.leaves, leaves)
     )
     tried = Draft(replace(trees, leaves=leaves), draft.room)
     worthwhile = after < before * (1 - _WORTHWHILE) or (after < before and not draft.fits)
     return tried if worthwhile and tried.fits_stack else draft
 
 
-#: These leave the totals as `Job.sums` has them, and suit any graph.
-RECORD_PASSES = (ranks, keys)
-PASSES = (ranks, ratios, rows, keys, compact, fronts, shared_walk)
+#: These choose the records, and suit a graph of only some of the trees.
+RECORD_PASSES = (ranks, ratios, rows, keys)
+PASSES = (*RECORD_PASSES, compact, fronts, shared_walk)

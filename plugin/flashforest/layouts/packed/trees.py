@@ -78,7 +78,7 @@ class Form:
         tables = self.tables
         return {
             **tables,
-            "code": code_bytes(self.job.request.board, self.parts, sum(tables.values())),
+            "code": code_bytes("packed", self.job.request.board, self.parts, sum(tables.values())),
         }
 
     @property

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from flashforest.emit.templating import render
+from flashforest.errors import FlashforestError
 from flashforest.layouts.contract import Plan, Request
+from flashforest.layouts.job import Job
 from flashforest.layouts.paper.blob import classes_id, features_id
 from flashforest.layouts.paper.nodes import (
     FEATURE_MASK,
@@ -18,75 +20,83 @@ from flashforest.layouts.paper.nodes import (
     NodeArray,
     node_array,
 )
+from flashforest.layouts.sizes import Parts, check_tables, code_bytes
 from flashforest.rewrites.fixed_point import rounded_up
 
-# Upper bounds under GCC -Os on the four cores, which tests/paper holds against the linker.
-_LOOP_BYTES, _LOOP_STACK = 320, 64
-_ROUTINE_BYTES = {"compare": 600, "float sum": 2000, "double sum": 5200, "thumb2 double sum": 2600}
-_ROUTINE_STACK = {"compare": 24, "float sum": 48, "double sum": 88, "thumb2 double sum": 48}
-_BUILT_INTO_AN_FPU = ("compare", "float sum")
-_STACK_ALIGNMENT = 16
+# Above the frame that GCC -Os gives the loop on any core, and above those of libgcc's routines.
+_LOOP_STACK, _STACK_ALIGNMENT = 64, 16
+_ROUTINE_STACK = {"compare": 24, "float sum": 48, "double sum": 88, "shares": 88}
 
 
 @dataclass(frozen=True, eq=False)
 class PaperPlan(Plan):
-    request: Request
+    job: Job
     array: NodeArray
     vote_bits: int
+    parts: Parts
 
 
 def plan(request: Request) -> PaperPlan:
-    forest = request.forest
-    array = node_array(forest, request.input)
-    most_votes = array.tree_count * int(array.shares.max(initial=1))
+    job, array = Job(request), node_array(request.forest, request.input)
+    check_tables(request, array.nodes.nbytes, array.shares.nbytes)
+    if Flags.DOUBLE_SUM in array.flags and request.board.int_bits == 16:
+        raise FlashforestError("layout paper needs a 64-bit double for this sum; packed does not")
+    most_votes = array.tree_count * (int(array.shares.max(initial=0)) + 1)
     vote_bits = next(bits for bits in (16, 32, 64) if most_votes < 1 << bits)
-    routines = _routines(request, array)
-    renumbered = forest.class_values != tuple(range(len(forest.labels)))
+    routines = {
+        "compare": request.input.is_float,
+        "float sum": not job.classifies and Flags.DOUBLE_SUM not in array.flags,
+        "double sum": Flags.DOUBLE_SUM in array.flags,
+        "shares": job.calls_numbers,
+    }
+    loops = max(1, len(job.functions.keys() & request.calls))
+    parts = Parts({
+        **routines, "loop": loops, "vote": loops * job.classifies,
+        "soft vote": loops * bool(array.shares.size), "vote of 64 bits": loops * (vote_bits == 64),
+        "NaN left": loops * (Flags.HAS_NAN_LEFT in array.flags),
+        "shares of 64 bits": job.calls_numbers and vote_bits == 64,
+        "compare and sum": routines["compare"] and not job.classifies,
+        "compare and shares": routines["compare"] and job.calls_numbers,
+    })  # fmt: skip
+    tables = array.nodes.nbytes + array.shares.nbytes
     flash = {
         "nodes": array.nodes.nbytes,
-        "leaves": array.shares.nbytes,
-        "code": _LOOP_BYTES + 4 * len(forest.labels) * renumbered,
-        "library routines": sum(_ROUTINE_BYTES[routine] for routine in routines),
+        "leaves": array.shares.nbytes + job.class_table,
+        "code": code_bytes("paper", request.board, parts, tables),
     }
-    routine_stack = max((_ROUTINE_STACK[routine] for routine in routines), default=0)
-    vote_stack = _STACK_ALIGNMENT * math.ceil(len(forest.labels) * vote_bits / 8 / _STACK_ALIGNMENT)
+    routine_stack = max(_ROUTINE_STACK[routine] * used for routine, used in routines.items())
+    votes = len(request.forest.labels) * vote_bits // 8
     return PaperPlan(
         flash={part: size for part, size in flash.items() if size},
-        stack=_LOOP_STACK + routine_stack + vote_stack,
+        stack=_LOOP_STACK + routine_stack + votes + -votes % _STACK_ALIGNMENT,
         most_nodes_visited=array.most_nodes_visited,
         error_bound=_error_bound(request, array),
         used_features=tuple(np.unique(array.nodes["idx"] & FEATURE_MASK).tolist()),
-        request=request,
+        job=job,
         array=array,
         vote_bits=vote_bits,
+        parts=parts,
     )
 
 
 def emit(plan: PaperPlan) -> dict[str, str]:
-    request, array = plan.request, plan.array
+    request, array = plan.job.request, plan.array
+    flags = array.flags if request.placement.in_ram else array.flags | Flags.IN_ROM
     values = {
+        "layout": "paper",
+        "job": plan.job,
         "request": request,
         "array": array,
-        "flags": [flag.name for flag in Flags if flag in array.flags],
+        "flags": [flag.name for flag in Flags if flag in flags],
         "vote_bits": plan.vote_bits,
         "features_id": features_id(request.forest, request.input),
         "classes_id": classes_id(request.forest),
     }
+    folders = {"paper.c": "layouts/paper", "blob.h": "layouts", "blob.c": "layouts/paper"}
     return {
-        f"{request.name}-{part}": render(f"layouts/paper/templates/{part}.j2", **values)
-        for part in ("paper.c", "blob.h", "blob.c")
+        f"{request.name}-{part}": render(f"{folder}/templates/{part}.j2", **values)
+        for part, folder in folders.items()
     }
-
-
-def _routines(request: Request, array: NodeArray) -> list[str]:
-    """The parts of the compiler's libraries that `predict` may call."""
-    routines = ["compare"] if request.input.is_float else []
-    if Flags.DOUBLE_SUM in array.flags:
-        # libgcc has these in assembly for Thumb-2, at half the size of its C.
-        routines.append(f"{'thumb2 ' * (request.board.instruction_set == 'thumb2')}double sum")
-    elif not request.forest.votes:
-        routines.append("float sum")
-    return [name for name in routines if not (request.board.has_fpu and name in _BUILT_INTO_AN_FPU)]
 
 
 def _error_bound(request: Request, array: NodeArray) -> str:

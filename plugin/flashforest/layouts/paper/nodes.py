@@ -33,6 +33,7 @@ class Flags(IntFlag):
     NARROW = 1
     HAS_NAN_LEFT = 2
     DOUBLE_SUM = 4
+    IN_ROM = 8
 
 
 class ListedNode(NamedTuple):
@@ -126,6 +127,7 @@ def _check_kind(forest: Forest) -> None:
         "an anomaly detector": forest.task is Task.ANOMALY,
         f"a boosted model with the {forest.link.value} link": forest.link is not Link.IDENTITY,
         "several regression outputs": forest.task is Task.REGRESSION and forest.score_count > 1,
+        "trees with unequal votes": forest.task is Task.CLASSIFICATION and not forest.votes,
         "a boosted model's starting score": forest.base.any(),
         "a cutoff that weights the classes' votes": len(set(forest.class_weights)) > 1,
     }
