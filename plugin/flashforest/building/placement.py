@@ -53,8 +53,10 @@ def _check_near_flash(models: Sequence[Model], generated: dict[str, Generated]) 
         made = generated[model.request.name]
         tables = _TABLE.findall("".join(made.files.values()))
         declared = sum(int(bits or 32) // 8 * int(length) for bits, length in tables)
-        is_all_tables = model.layout != "code" and not model.request.placement.in_ram
-        taken += max(declared, made.size * is_all_tables) + _SELF_TEST_BYTES
+        # The estimate sees tables of any type, but only for the functions in `calls`.
+        is_in_tables = model.layout != "code" and not model.request.placement.in_ram
+        estimated = made.size - made.flash.get("code", 0) if is_in_tables else 0
+        taken += max(declared, estimated) + _SELF_TEST_BYTES
         if taken > _NEAR_FLASH:
             others = " with those of the models before it" if model is not models[0] else ""
             raise model.entry.error(
