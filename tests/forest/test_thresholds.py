@@ -82,11 +82,7 @@ def test_scaled_input(limits, precision, scale):
     assert (np.isnan(raw) | (scale(raw).astype(precision.value) <= limits)).all()
     higher = np.nextafter(np.nan_to_num(raw, nan=-np.inf, posinf=np.inf), np.inf)
     assert ((raw == np.inf) | (scale(higher).astype(precision.value) > limits)).all()
-
-    def floats_go_left(values):
-        return goes_left(np.where(np.isin(values, raw), values, spelt(values)))
-
-    assert_greatest(find_cuts(feature, raw, Precision.FLOAT64), floats_go_left, goes_left)
+    assert_greatest(find_cuts(feature, raw, Precision.FLOAT64, scaled=[0]), goes_left, goes_left)
 
 
 def test_what_a_row_stands_for():

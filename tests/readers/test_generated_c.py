@@ -166,12 +166,12 @@ IN_RENODE = [
     ("histogram.joblib", "scikit-learn", {}),
     ("isolation.joblib", "scikit-learn", {}),
     ("outputs.joblib", "scikit-learn", {"layout": "code"}),
-    ("scaled search.skops", "scikit-learn", {"input": "int16"}),
+    ("scaled search.skops", "scikit-learn", {"input": "int16", "scale": 0.01}),
     ("classes.json", "XGBoost", {}),
     ("counts.txt", "LightGBM", {"layout": "code"}),
     ("boosted.onnx", "onnxruntime", {}),
     ("cutoff.rds", "R randomForest", {"layout": "code"}),
-    ("ranger order.rds", "R ranger", {}),
+    ("ranger order.rds", "R ranger", {"levels": "sorted"}),
 ]
 
 

@@ -8,7 +8,7 @@ library's `Precision`.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from enum import Enum
 from typing import Any, NamedTuple
 
@@ -108,10 +108,13 @@ def stands_for(values: NDArray[np.float32], limits: NDArray[np.float64]) -> NDAr
         return np.where(np.isin(exact, limits), exact, shortest_decimal(values))
 
 
-def find_cuts(feature: ArrayLike, threshold: ArrayLike, precision: Precision) -> Cuts:
+def find_cuts(
+    feature: ArrayLike, threshold: ArrayLike, precision: Precision, scaled: Container[int] = ()
+) -> Cuts:
     """The cuts of all of a model's tests `precision(x[feature]) <= threshold`.
 
-    Pass the whole model at once: what an input stands for depends on all its feature's thresholds.
+    Pass the whole model at once: what an input stands for depends on all its feature's thresholds,
+    unless those are not the library's own because the feature is `scaled`.
     """
     limits = np.asarray(threshold, np.float64)
     with np.errstate(all="ignore"):
@@ -120,8 +123,9 @@ def find_cuts(feature: ArrayLike, threshold: ArrayLike, precision: Precision) ->
             limits = widened(limits)
         casts = np.array_equal(limits, widened(cut), equal_nan=True)
         if not casts:
-            for _, nodes in nodes_by_feature(np.asarray(feature)):
-                cut[nodes] = _settled(cut[nodes], limits[nodes])
+            for at, nodes in nodes_by_feature(np.asarray(feature)):
+                own = limits[:0] if at in scaled else limits[nodes]
+                cut[nodes] = _settled(cut[nodes], limits[nodes], own)
         # Both zeros go the same way, and +0.0 is the greater.
         return Cuts(cut + np.float32(0), _whole_floor(limits), None if casts else limits + 0.0)
 
@@ -175,8 +179,10 @@ def _bisect(
     return found
 
 
-def _settled(cut: NDArray[np.float32], limits: NDArray[np.float64]) -> NDArray[np.float32]:
+def _settled(
+    cut: NDArray[np.float32], limits: NDArray[np.float64], own: NDArray[np.float64]
+) -> NDArray[np.float32]:
     """Correct one feature's cuts for exact values: a decimal spelling moves one a step at most."""
     lower, higher = np.nextafter(cut, -_INFINITY), np.nextafter(cut, _INFINITY)
-    higher_goes, cut_goes = stands_for(np.stack([higher, cut]), limits) <= limits
+    higher_goes, cut_goes = stands_for(np.stack([higher, cut]), own) <= limits
     return np.where(higher_goes, higher, np.where(cut_goes, cut, lower))

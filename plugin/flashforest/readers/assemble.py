@@ -53,7 +53,7 @@ def assemble(ensemble: Ensemble) -> Forest:
     reference[ends] = ~rows
     feature, threshold, nan_left, children, left_share = _tests(trees, nodes, splits, reference)
 
-    cut, whole, double = find_cuts(feature, threshold, ensemble.precision)
+    cut, whole, double = find_cuts(feature, threshold, ensemble.precision, ensemble.scaled)
     # "No number goes left" has no float32 threshold; "every number does" has.
     never = np.isnan(cut)
     cut[never], whole[never] = np.inf, WHOLE_HIGHEST

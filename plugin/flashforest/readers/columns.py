@@ -103,6 +103,11 @@ def rewired(ensemble: Ensemble, columns: Sequence[Column], feature_count: int) -
         trees=[replace(tree, feature=source[_tested(tree, len(columns))]) for tree in trees],
         precision=precision,
         features=feature_count,
+        scaled=frozenset(
+            each.feature
+            for at, each in enumerate(columns)
+            if each.arithmetic or at in ensemble.scaled
+        ),
         levels={plain[at]: each for at, each in ensemble.levels.items() if at in plain},
         extents={plain[at]: each for at, each in ensemble.extents.items() if at in plain},
     )
@@ -119,7 +124,7 @@ def in_float64(ensemble: Ensemble) -> Ensemble:
 def transformed(ensemble: Ensemble, transform: Transform) -> Ensemble:
     """The same float64 model, for trees that see each feature through `transform`."""
     trees = _with_limits(ensemble, lambda at, thresholds: untransformed(at, thresholds, transform))
-    return replace(ensemble, trees=trees)
+    return replace(ensemble, trees=trees, scaled=frozenset(range(ensemble.feature_count)))
 
 
 def raw_limits(

@@ -206,6 +206,7 @@ def _merged(parts: list[Ensemble]) -> Ensemble:
         if len({part.precision for part in parts}) == 1
         else Precision.FLOAT64,
         levels=levels,
+        scaled=frozenset().union(*(part.scaled for part in parts)),
         extents={at: each for part in parts for at, each in part.extents.items()},
         thresholds_from_data=all(part.thresholds_from_data for part in parts),
         keys=frozenset().union(*(part.keys for part in parts)),

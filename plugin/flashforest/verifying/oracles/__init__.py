@@ -93,7 +93,7 @@ class LibraryOracle:
     def __init__(self, library: Library, model: Ensemble, forest: Forest, reading: Reading) -> None:
         self.description = library.description
         self.absence: Absence | None = None
-        self._library, self._forest = library, forest
+        self._library, self._forest, self._scaled = library, forest, model.scaled
         self._codes = codes_of_values(model) if reading.categories == "values" else {}
         self._takes_float32 = reading.fitted_on == "float32" or model.window is not None
 
@@ -123,7 +123,11 @@ class LibraryOracle:
         meant = (rows.astype(np.float32) if self._takes_float32 else rows).astype(np.float64)
         thresholds = self._forest.double_threshold
         if rows.dtype == np.float32 and thresholds is not None:
-            tests = {at: thresholds[nodes] for at, nodes in nodes_by_feature(self._forest.feature)}
+            tests = {
+                at: thresholds[nodes]
+                for at, nodes in nodes_by_feature(self._forest.feature)
+                if at not in self._scaled
+            }
             for feature in range(rows.shape[1]):
                 meant[:, feature] = stands_for(rows[:, feature], tests.get(feature, np.empty(0)))
         for feature, lookup in self._codes.items():

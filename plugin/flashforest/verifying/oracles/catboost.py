@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import catboost  # type: ignore[import-untyped, unused-ignore]
+import catboost
 import numpy as np
 from numpy.typing import NDArray
 

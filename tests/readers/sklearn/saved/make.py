@@ -14,7 +14,8 @@ from pathlib import Path
 import joblib
 import numpy as np
 import sklearn
-from sklearn import ensemble, preprocessing, tree
+import sklearn.experimental.enable_hist_gradient_boosting
+from sklearn import compose, ensemble, feature_selection, impute, preprocessing, tree
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import make_pipeline
 
@@ -34,7 +35,12 @@ models = {
     "best-extra-tree": (tree.ExtraTreeRegressor(splitter="best", **single), value),
     "best-extra-classes": (tree.ExtraTreeClassifier(splitter="best", **single), value > 1),
     "forest": (ensemble.RandomForestClassifier(**few), three),
-    "median-forest": (ensemble.RandomForestRegressor(criterion="absolute_error", **few), value),
+    "median-forest": (
+        ensemble.RandomForestRegressor(
+            criterion="mae" if sklearn.__version__ < "1" else "absolute_error", **few
+        ),
+        value,
+    ),
     "extra-trees": (ensemble.ExtraTreesRegressor(**few), np.c_[value, X[:, 0]]),
     "boosting": (ensemble.GradientBoostingClassifier(**few), three),
     "binary": (ensemble.GradientBoostingClassifier(**few), value > 0),
@@ -61,7 +67,42 @@ models = {
         ),
         value,
     ),
+    "columns": (
+        make_pipeline(
+            compose.make_column_transformer(
+                (preprocessing.OneHotEncoder(handle_unknown="ignore"), [2]),
+                (impute.SimpleImputer(add_indicator=True), slice(0, 2)),
+            ),
+            feature_selection.SelectFromModel(tree.DecisionTreeRegressor(**single), threshold=1e-9),
+            tree.DecisionTreeRegressor(**single),
+        ),
+        value,
+    ),
+    "float32": (
+        make_pipeline(preprocessing.StandardScaler(), tree.DecisionTreeRegressor(random_state=0)),
+        value,
+    ),
+    "adaboost": (ensemble.AdaBoostClassifier(n_estimators=3, random_state=0), three),
+    "bagging": (
+        ensemble.BaggingClassifier(
+            tree.DecisionTreeClassifier(**single), 2, max_features=2, random_state=0
+        ),
+        three,
+    ),
+    "voting": (
+        ensemble.VotingClassifier(
+            [
+                ("a", tree.DecisionTreeClassifier(**single)),
+                ("b", ensemble.ExtraTreesClassifier(**few)),
+            ],
+            voting="soft",
+        ),
+        three,
+    ),
 }
+if "algorithm" in ensemble.AdaBoostClassifier().get_params():
+    settings = {"n_estimators": 3, "algorithm": "SAMME", "random_state": 0}
+    models["adaboost-samme"] = (ensemble.AdaBoostClassifier(**settings), value > 1)
 if "monotonic_cst" in tree.DecisionTreeRegressor().get_params():
     models["monotonic"] = (ensemble.RandomForestRegressor(monotonic_cst=[1, 0, 0], **few), value)
 if "categorical_features" in tree.DecisionTreeRegressor().get_params():
@@ -71,12 +112,13 @@ if "categorical_features" in tree.DecisionTreeRegressor().get_params():
 
 files, answers = {}, {}
 for index, (name, (model, target)) in enumerate(models.items()):
-    model.fit(X, target)
-    given = rows
+    row_type = np.float32 if name == "float32" else np.float64
+    model.fit(X.astype(row_type), target)
+    given = rows.astype(row_type)
     try:
         model.predict(rows)
     except ValueError:
-        given = np.nan_to_num(rows, nan=1e30)
+        given = np.nan_to_num(given, nan=1e30)
     content = io.BytesIO()
     (pickle if index % 2 else joblib).dump(model, content)
     file = f"{name}.pkl" if index % 2 else f"{name}.joblib"
