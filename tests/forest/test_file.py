@@ -12,6 +12,7 @@ import pytest
 from flashforest import load
 from flashforest.forest import Forest, Link, Task
 from flashforest.forest.file import Streamed, write_forest
+from flashforest.forest.window import Window
 from support.bad_models import model_or_message, mutations, refusal
 
 VERSION_1 = Path(__file__).with_name("saved") / "version-1.forest"
@@ -64,6 +65,29 @@ def test_the_same_forest_gives_the_same_bytes_however_it_is_held(tmp_path):
     )
     write_forest(other, path, {"left": Streamed(2, [FOREST.left[:1], FOREST.left[1:]])})
     assert path.read_bytes() == VERSION_1.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"window": Window(("a", "b"), 8, 4)},
+        {"double_threshold": np.array([1.6, np.inf]), "fine_features": (1,)},
+        {
+            "labels": (),
+            "class_weights": (),
+            "link": Link.LOGISTIC,
+            "output_labels": ((0, 1), ("a", "b")),
+        },
+    ],
+)
+def test_version_2_keeps_what_version_1_cannot(fields, tmp_path):
+    dataclasses.replace(FOREST, **fields).save(tmp_path / "m.forest")
+    assert (tmp_path / "m.forest").read_bytes()[8] == 2
+    found = load(tmp_path / "m.forest")
+    assert all(np.all(getattr(found, name) == value) for name, value in fields.items())
+    for body in mutations((tmp_path / "m.forest").read_bytes()[:-32], 200):
+        (tmp_path / "fuzzed.forest").write_bytes(signed(body))
+        model_or_message(tmp_path / "fuzzed.forest")
 
 
 def test_mapped_arrays_are_written_in_little_memory(tmp_path):

@@ -2,13 +2,17 @@
 
 import numpy as np
 import onnx
+import onnxmltools
 import pandas as pd
 import pytest
+from lightgbm import LGBMClassifier, LGBMRegressor
+from onnxmltools.convert.common.data_types import FloatTensorType as BoosterTensorType
 from skl2onnx import convert_sklearn, to_onnx
 from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, Int64TensorType
 from sklearn import ensemble, preprocessing, tree
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import make_pipeline
+from xgboost import XGBClassifier, XGBRegressor
 
 from flashforest import load
 from flashforest.forest.input_type import InputType
@@ -114,6 +118,31 @@ def test_a_model_predicts_as_onnxruntime(name, tmp_path):
     model, target, settings = MODELS[name]
     forest, oracle = library_of(saved(converted(model, target, **settings), tmp_path))
     assert_exact(forest, oracle, settings.get("rows", X))
+
+
+BAGGED = {"boosting_type": "rf", "subsample": 0.6, "subsample_freq": 1}
+BOOSTERS = {
+    "LightGBM": (LGBMClassifier(), BINARY, {}),
+    "no ZipMap": (LGBMClassifier(), THREE, {"zipmap": False}),
+    "categories": (LGBMRegressor(min_data_per_group=3, cat_smooth=1), VALUE, {}),
+    "mean": (LGBMRegressor(**BAGGED), VALUE, {}),
+    "exp": (LGBMRegressor(objective="poisson"), THREE, {}),
+    "split sums": (LGBMRegressor(), VALUE, {"split": 2}),
+    "XGBoost": (XGBClassifier(), BINARY, {}),
+    "XGBoost's classes": (XGBClassifier(), THREE, {}),
+    "XGBoost's values": (XGBRegressor(), VALUE, {}),
+    "exp times a base": (XGBRegressor(objective="count:poisson"), THREE, {}),
+}
+
+
+@pytest.mark.parametrize("name", BOOSTERS)
+def test_what_onnxmltools_writes_predicts_as_onnxruntime(name, tmp_path):
+    model, target, options = BOOSTERS[name]
+    model.set_params(n_estimators=5, max_depth=4, n_jobs=1, verbosity=0)
+    model.fit(WITH_NAN, target, **({"categorical_feature": [4]} if name == "categories" else {}))
+    convert = getattr(onnxmltools, f"convert_{type(model).__module__.partition('.')[0]}")
+    graph = convert(model, initial_types=[("x", BoosterTensorType([None, 5]))], **options)
+    assert_exact(*library_of(saved(graph, tmp_path)), WITH_NAN)
 
 
 def test_a_model_of_integers_predicts_as_onnxruntime(tmp_path):

@@ -101,3 +101,24 @@ saveRDS(looped, "sequence.rds")
 marked <- forest(value ~ a + b, cbind(x, value))
 attr(marked$terms, "predvars")[[3]] <- call("{", call("file.create", file.path(getwd(), "ran")), quote(a))
 saveRDS(marked, "with code.rds")
+
+# A factor whose levels are not sorted, for test_reading.py.
+shades <- c("red", "green", "blue", "grey")
+unsorted <- data.frame(a = x$a, tens = 10 * x$b, colour = factor(shades[x$colour], shades))
+two <- factor(ifelse(value > median(value), "high", "low"))
+weighted <- forest(unsorted, two, cutoff = c(0.23, 0.77))
+write.csv(do.call(rbind, lapply(seq_len(weighted$ntree), function(i) {
+  nodes <- getTree(weighted, i, labelVar = TRUE)
+  cbind(tree_idx = i, node_idx = seq_len(nrow(nodes)), nodes)
+})), "factors.csv", row.names = FALSE)
+ranked <- ranger(x = unsorted, y = value, num.trees = 5, respect.unordered.factors = "order")
+saveRDS(ranked, "factors.rds")
+tens <- data.frame(a = x$a, colour = factor(10 * as.integer(unsorted$colour)))
+numbered <- forest(tens, value)
+saveRDS(numbered, "numbered.rds")
+write.csv(data.frame(
+  data.matrix(unsorted),
+  class = predict(weighted, unsorted),
+  value = predict(ranked, unsorted)$predictions,
+  numbered = predict(numbered, tens)
+), "factors.rows.csv", row.names = FALSE)

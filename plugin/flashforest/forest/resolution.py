@@ -36,13 +36,15 @@ def fractional_features(forest: Forest) -> list[str]:
     """The features that plainly were not whole numbers in training."""
     suspects = []
     for feature, nodes in nodes_by_feature(forest.feature):
-        distinct = np.unique(forest.threshold[nodes]).astype(np.float64)
-        distinct = distinct[abs(distinct) < 2**31]
-        if len(distinct) and _off_halves(distinct).mean() >= 0.5:
+        thresholds = forest.threshold[nodes].astype(np.float64)
+        distinct, uses = np.unique(thresholds[abs(thresholds) < 2**31], return_counts=True)
+        off = _off_halves(distinct)
+        # An imputed mean puts two such thresholds among whole numbers.
+        if off.any() and off.mean() >= (0.25 if off.sum() > 2 else 0.5):
             # Extra trees draw thresholds at random even for whole numbers: off any grid, once each.
-            repeats = len(distinct) < 0.75 * np.isfinite(forest.threshold[nodes]).sum()
-            not_random = repeats or grid_step(2 * distinct, abs(distinct).max() * 2.0**-20)
-            if forest.thresholds_from_data or not_random or _parts_fractions(forest, feature):
+            on_grid = grid_step(2 * distinct, abs(distinct).max() * 2.0**-20)
+            not_random = forest.thresholds_from_data or on_grid or uses[off].mean() > 4 / 3
+            if not_random or _parts_fractions(forest, feature):
                 suspects.append(forest.feature_names[feature])
     return suspects
 
@@ -64,32 +66,37 @@ def is_finer_than_float32(thresholds: NDArray[np.float64], extent: float = 0.0) 
     lesser_spacing = float(np.spacing(np.float32(abs(distinct).min())))
     if (abs(doubled - lesser_spacing * np.round(doubled / lesser_spacing)) <= slack).all():
         return False
-    step = grid_step(doubled, slack)
+    # A folded scaler blurs thresholds by a float32's share of the range.
+    step = grid_step(doubled, slack) or grid_step(doubled, floats * spacing * 2.0**-21)
     if step is None:
-        return bool(floats < _ENOUGH_FLOATS)
+        return bool(floats < _ENOUGH_FLOATS or spacing > 1)
     steps = np.round(doubled / step).astype(np.int64)
     return bool(step * max(1, np.gcd.reduce(steps) / 2) < spacing)
 
 
 def _off_halves(thresholds: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Which are no whole number or half, even allowing for the rounding of a folded scaler."""
-    size = abs(thresholds).max()
+    size = abs(thresholds).max(initial=0)
     slack = np.clip(size / 100, 1e-4, 4e-3) + size * 1e-6
     return np.asarray(abs(thresholds - np.round(2 * thresholds) / 2) > slack)
 
 
 def _parts_fractions(forest: Forest, feature: int) -> bool:
-    """Whether some branch takes only values of the feature between two whole numbers."""
+    """Whether some branch takes neither NaN nor any whole number of the feature."""
     node = np.unique(forest.roots[forest.roots >= 0])
     low, high = np.full(len(node), -np.inf), np.full(len(node), np.inf)
+    takes_nan = np.ones(len(node), np.bool_)
     while len(node):
         tests, cut = forest.feature[node] == feature, forest.threshold[node]
         low = np.r_[low, np.where(tests, np.maximum(low, cut), low)]
         high = np.r_[np.where(tests, np.minimum(high, cut), high), high]
+        nan_left = forest.nan_left[node]
+        takes_nan = np.r_[takes_nan & (nan_left | ~tests), takes_nan & ~(nan_left & tests)]
         with silent_floats():
-            if ((low < high) & (np.floor(low) == np.floor(high))).any():
+            if (~takes_nan & (low < high) & (np.floor(low) == np.floor(high))).any():
                 return True
         # One path to a shared node is enough.
         node, first = np.unique(np.r_[forest.left[node], forest.right[node]], return_index=True)
-        node, low, high = node[node >= 0], low[first][node >= 0], high[first][node >= 0]
+        node, kept = node[node >= 0], first[node >= 0]
+        low, high, takes_nan = low[kept], high[kept], takes_nan[kept]
     return False

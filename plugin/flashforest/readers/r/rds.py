@@ -61,7 +61,8 @@ def read(path: Path, reading: Reading) -> Ensemble:
 def unwrapped(root: RValue, reading: Reading) -> Unwrapped:
     is_caret = "train" in root.attribute("class").texts
     saved = root["finalModel"] if is_caret else root
-    classes = saved.attribute("class").texts
+    is_booster = saved.storage == "XGBAltrepPointerClass"
+    classes = ["xgb.Booster"] if is_booster else saved.attribute("class").texts
     if "randomForest" in classes:
         model = random_forest.read_model(saved)
     elif "ranger" in classes:

@@ -82,6 +82,11 @@ class RValue:
         """The names and values in a call or a pair list."""
         return self._value if self._kind in (Kind.PAIRS, Kind.CALL) else []
 
+    @property
+    def storage(self) -> str | None:
+        """The name of a compact vector's rule."""
+        return self._value[0].pairs[0][1].symbol if self._kind == Kind.COMPACT else None
+
     def attribute(self, name: str) -> RValue:
         return next((value for tag, value in self.attributes if tag == name), NULL)
 
@@ -92,8 +97,7 @@ class RValue:
     def _expanded(self) -> tuple[int, Any]:
         if self._kind != Kind.COMPACT:
             return self._kind, self._value
-        description, state = self._value
-        name = description.pairs[0][1].symbol
+        name, state = self.storage or "", self._value[1]
         if name in ("compact_intseq", "compact_realseq"):
             count, first, step = state.numbers
             if not 0 <= count <= limits.MAX_FEATURES:

@@ -30,6 +30,8 @@ _REACH = 64
 _UNEXPLAINED = math.log(_REACH) + 2
 #: By how many standard deviations a row type must lead: an equal, and one that is more likely.
 _EVEN, _AGAINST_ODDS = 1.0, 2.5
+#: Fields that hold values of the rows, or the middle of two.
+_TRAINING_VALUES = ("data_min_", "data_max_", "max_abs_", "center_")
 
 
 class Tests(NamedTuple):
@@ -112,14 +114,14 @@ def likeliest(possible: list[RowType], scaler: Saved, tests: list[Tests]) -> Row
             return True
         return bool(lead.sum() > deviations * (1 + math.sqrt((lead**2).sum())))
 
-    sums = _sums_are_float32(scaler)
+    held_float32 = _held_float32(scaler)
     chosen = RowType.FLOAT64
     if may_be_float32:
-        odds = _EVEN if sums is None else _AGAINST_ODDS
-        if sums or beats(RowType.FLOAT32, RowType.FLOAT64, odds):
+        odds = _EVEN if held_float32 is None else _AGAINST_ODDS
+        if held_float32 or beats(RowType.FLOAT32, RowType.FLOAT64, odds):
             chosen = RowType.FLOAT32
         elif (
-            sums is None
+            held_float32 is None
             and not beats(RowType.FLOAT64, RowType.FLOAT32, _EVEN)
             and any(grid.depends_on_type() for grid in grids)
         ):
@@ -129,7 +131,7 @@ def likeliest(possible: list[RowType], scaler: Saved, tests: list[Tests]) -> Row
                 "fitted_on",
                 ["float64", "float32"],
             )
-    is_even = sums and not costs[RowType.WIDENED].any()
+    is_even = held_float32 and (chosen is RowType.FLOAT64 or not costs[RowType.WIDENED].any())
     return (
         RowType.WIDENED
         if beats(RowType.WIDENED, chosen, _EVEN if is_even else _AGAINST_ODDS)
@@ -137,13 +139,21 @@ def likeliest(possible: list[RowType], scaler: Saved, tests: list[Tests]) -> Row
     )
 
 
+def _held_float32(scaler: Saved) -> bool | None:
+    """Whether the values that it was fitted on were float32s, in whatever type. None if unknown."""
+    if scaler.name == "StandardScaler":
+        return None if scaler.get("mean_") is None else _sums_are_float32(scaler)
+    keys = [key for key in _TRAINING_VALUES if scaler.get(key) is not None]
+    values = np.concatenate([np.empty(0), *map(scaler.numbers, keys)])
+    is_long = values != shortest_decimal(values)
+    return bool(are_float32_midpoints(values[is_long]).all()) if is_long.any() else None
+
+
 def _sums_are_float32(scaler: Saved) -> bool | None:
     """What StandardScaler's means show: a sum of float32s ends far above a float64's last bit.
 
     Sums of whole numbers show nothing, and nor do those of very many rows.
     """
-    if scaler.name != "StandardScaler" or scaler.get("mean_") is None:
-        return None
     mean, counts = scaler.numbers("mean_"), scaler.get("n_samples_seen_")
     if not isinstance(counts, np.ndarray | np.number | int):
         raise scaler.damaged("n_samples_seen_")

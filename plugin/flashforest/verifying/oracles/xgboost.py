@@ -37,7 +37,10 @@ class XGBoost(OneCall):
         if written[:2] > tuple(int(part) for part in xgboost.__version__.split(".")[:2]):
             raise OracleUnavailable(f"{self.description} is older than the model")
         self._booster = xgboost.Booster()
-        if b"Config" in content[:32]:
+        if content.startswith(b'{"Config"'):
+            # Until 1.6 a pickle held JSON, which later versions take only as a model's file.
+            self._booster.load_model(bytearray(json.dumps(json.loads(content)["Model"]), "ascii"))
+        elif b"Config" in content[:32]:
             self._booster.__setstate__({"handle": bytearray(content)})
         else:
             self._booster.load_model(bytearray(content))
