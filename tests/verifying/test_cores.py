@@ -5,6 +5,12 @@ import shutil
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
+from baseline.subjects import request_for
+from flashforest.boards import find_board
+from flashforest.building import placement
+from flashforest.building.generation import write_folder
+from flashforest.device.toolchain import find_compiler
+from flashforest.layouts.functions import functions_of
 from support import cli
 from verifying.projects import ROWS, TARGET, blocks, classifier, regressor, write_manifest
 
@@ -71,3 +77,13 @@ def test_an_avr_refuses_code_in_ram_and_tables_out_of_reach(tmp_path):
     large = RandomForestClassifier(50, random_state=0).fit(ROWS, TARGET.round(-1) % 3 == 0)
     models = {name: {"source": large, "layout": "paper"} for name in "abcd"}
     assert "only the first 64 KiB" in refusal(**models)
+
+
+@pytest.mark.parametrize("layout", ["packed", "code"])
+def test_the_tables_that_an_avr_must_reach_are_all_counted(layout, tmp_path):
+    request = request_for("soft-votes", find_board("atmega2560"))
+    counted = placement._table_bytes(write_folder(request, layout, tmp_path))
+    symbols = [function.symbol for function in functions_of(request)]
+    image = find_compiler(request.board).build(tmp_path, symbols, tmp_path)
+    linked = sum(len(each.data) for each in image.sections if each.name == ".progmem")
+    assert linked - 64 <= counted <= 1.1 * linked  # The rest is the compiler's jump tables.

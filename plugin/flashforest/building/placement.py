@@ -15,9 +15,8 @@ from flashforest.support.sizes import format_size
 #: What a pointer reaches of an AVR's flash, less the largest table of interrupt vectors.
 _NEAR_FLASH = 65536 - 512
 _SELF_TEST_BYTES = 1280
-_TABLE = re.compile(
-    r"FLASHFOREST_ROM\(.*\)\s+(?:static )?const (?:u?int(\d+)_t|float) \w+\[(\d+)\]"
-)
+_COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
+_TABLE = re.compile(r"FLASHFOREST_ROM\([^)]*\)\s+(?:static )?const (\w+) \w+\[\w*\] = \{([^{}]*)\}")
 
 
 def check_placement(models: Sequence[Model], generated: dict[str, Generated]) -> list[str]:
@@ -51,12 +50,9 @@ def _check_near_flash(models: Sequence[Model], generated: dict[str, Generated]) 
     taken = 0
     for model in models:
         made = generated[model.request.name]
-        tables = _TABLE.findall("".join(made.files.values()))
-        declared = sum(int(bits or 32) // 8 * int(length) for bits, length in tables)
-        # The estimate sees tables of any type, but only for the functions in `calls`.
-        is_in_tables = model.layout != "code" and not model.request.placement.in_ram
-        estimated = made.size - made.flash.get("code", 0) if is_in_tables else 0
-        taken += max(declared, estimated) + _SELF_TEST_BYTES
+        # Only `paper` has a table of structures, which all its functions share.
+        is_paper = model.layout == "paper" and not model.request.placement.in_ram
+        taken += _SELF_TEST_BYTES + (made.size if is_paper else _table_bytes(made))
         if taken > _NEAR_FLASH:
             others = " with those of the models before it" if model is not models[0] else ""
             raise model.entry.error(
@@ -64,3 +60,14 @@ def _check_near_flash(models: Sequence[Model], generated: dict[str, Generated]) 
                 "64 KiB of flash as tables; use layout: code, or make it smaller with "
                 "`flashforest shrink`"
             )
+
+
+def _table_bytes(made: Generated) -> int:
+    """From the source, since the estimate leaves out the functions that are not in `calls`."""
+    source = _COMMENT.sub("", "".join(made.files.values()))
+    total = 0
+    for name, items in _TABLE.findall(source):
+        alias = re.search(rf"typedef (\w+) {name};", source)
+        width = re.fullmatch(r"u?int(\d+)_t", alias[1] if alias else name)
+        total += (int(width[1]) // 8 if width else 4) * items.count(",")
+    return total
