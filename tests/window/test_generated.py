@@ -8,6 +8,7 @@ import pytest
 
 from flashforest.building.generation import write_folder
 from flashforest.device import emulator, trial
+from flashforest.device.cycle_bound import cycle_bound
 from flashforest.device.notes import LISTING_FLAG
 from flashforest.device.stack import stack_bound
 from flashforest.device.toolchain import find_compiler
@@ -19,6 +20,7 @@ from flashforest.window import spectrum
 from flashforest.window.statistics import BASIC, feature_names
 from flashforest.window.values import as_features
 from support.host import SANITIZERS, WARNINGS, run
+from support.skips import needs
 
 from .cases import CASES, RUNNING, XYZ, random_windows, request_for, ruler
 
@@ -69,6 +71,8 @@ def test_windows_and_streams_are_exact_and_never_overflow(case, tmp_path, monkey
         ("usual", "rp2350-riscv"),
         ("kept", "rv32imc"),
         ("one-channel", "cortex-m3"),
+        ("usual", "atmega2560"),
+        ("kept", "atmega2560"),
     ],
 )
 def test_each_core_is_exact_within_its_estimates_and_bounds(case, board, tmp_path):
@@ -80,12 +84,29 @@ def test_each_core_is_exact_within_its_estimates_and_bounds(case, board, tmp_pat
     measured = emulator.measure(image.path, board, predict, windows)
     assert np.array_equal(np.rint(measured.results), wanted)
     assert image.ram == 0
-    assert image.flash <= generated.size
+    inner = compiler.link(objects, ["door_forest_predict"], tmp_path / "inner.elf")
+    assert image.flash - inner.flash <= generated.flash["cuts"] + generated.flash["statistics"]
     assert measured.stack <= stack_bound(image, predict.symbol, board.instruction_set)
     assert measured.stack <= generated.stack
     if board.name.startswith(("samd", "rp")):
+        assert measured.cycles.max() <= cycle_bound(image, predict.symbol, board)
         tested = compiler.link(objects, ["door_self_test"], tmp_path / "test.elf")
         assert emulator.results(tested.path, board, "door_self_test", windows[:1]) == [0]
+
+
+@needs("renode", "arm-none-eabi-gcc")
+def test_clipped_windows_are_exact_in_renode(tmp_path):
+    """Its dual multiply-accumulate overflows where the chip's does not."""
+    window = Window(("x", "y"), 28, 12)
+    windows = random_windows(window, 8)
+    forest = ruler(window, ["x_std", "x_min", "y_rms"], windows)
+    request = request_for(forest, "samd51")
+    write_folder(request, "packed", tmp_path / "out")
+    compiler, extra = find_compiler(request.board), streamed(request)
+    prepared = trial.prepare(compiler, request, tmp_path / "out", windows, tmp_path, 0, extra)
+    [result] = trial.execute(request.board, [prepared])
+    for got in (result.answers.predict, result.extra["streamed_predict"]):
+        assert np.array_equal(np.rint(got), forest.predict(as_features(forest, windows)))
 
 
 @pytest.mark.parametrize("board", ["samd21", "samd51"])

@@ -38,7 +38,7 @@ _BYTES = {
     "tuned squares": (57, 52, 44, 0),
     "tuned sum": (21, 26, 48, 0),
     "tuned unsigned squares": (2, 28, 44, 0),
-    "tuned wide squares": (14, 0, 54, 0),
+    "tuned wide squares": (14, 44, 54, 0),
     "wide key": (0, 5, 12, 45),
     "wide step": (18, 14, 18, 78),
 }
