@@ -20,7 +20,6 @@ from flashforest.window import spectrum
 from flashforest.window.statistics import BASIC, feature_names
 from flashforest.window.values import as_features
 from support.host import SANITIZERS, WARNINGS, run
-from support.skips import needs
 
 from .cases import CASES, RUNNING, XYZ, random_windows, request_for, ruler
 
@@ -94,7 +93,6 @@ def test_each_core_is_exact_within_its_estimates_and_bounds(case, board, tmp_pat
         assert emulator.results(tested.path, board, "door_self_test", windows[:1]) == [0]
 
 
-@needs("renode", "arm-none-eabi-gcc")
 def test_clipped_windows_are_exact_in_renode(tmp_path):
     """Its dual multiply-accumulate overflows where the chip's does not."""
     window = Window(("x", "y"), 28, 12)
