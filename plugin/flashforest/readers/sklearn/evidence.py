@@ -110,7 +110,8 @@ def likeliest(possible: list[RowType], scaler: Saved, tests: list[Tests]) -> Row
 
     def beats(one: RowType, other: RowType, deviations: float) -> bool:
         lead = costs[other] - costs[one]
-        if deviations == _EVEN and lead.any() and not costs[one].any():
+        # One or two thresholds may be reproduced by chance.
+        if deviations == _EVEN and len(lead) > 2 and lead.any() and not costs[one].any():
             return True
         return bool(lead.sum() > deviations * (1 + math.sqrt((lead**2).sum())))
 
