@@ -40,6 +40,8 @@ def test_no_window_crosses_a_file_a_label_a_group_or_a_gap(project):
         [0, 3, "none", 2],
         [6, 9, "none", 2],
     ]
+    printed = cli.succeed("features", "a.csv", "b.csv", *USUAL, "--target", "label", "--out", "t")
+    assert "Left out 5 rows with an empty cell" in printed
     carried = carried_by([Path("table.csv")])
     assert (carried.window, carried.others) == (Window(("x", "y"), 4, 2), ("label", "person"))
 

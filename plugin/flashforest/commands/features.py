@@ -73,7 +73,7 @@ def run(options: argparse.Namespace) -> int:
     tables = [Table(path, list(dict.fromkeys([*window.channels, *others]))) for path in paths]
     holds_counts = options.units == "counts" if options.units else _hold_counts(tables, window)
 
-    counts = [0] * len(tables)
+    counts, gaps = [0] * len(tables), 0
     options.out.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(options.out) as file:
         file.write(_lines([header]))
@@ -83,12 +83,15 @@ def run(options: argparse.Namespace) -> int:
                 rows = zip(numbers, some.means.tolist(), some.labels, strict=True)
                 file.write(_lines([*values, *means, *cells] for values, means, cells in rows))
                 counts[place] += len(numbers)
+                gaps += some.gaps
         if not any(counts):
             raise FlashforestError(_why_empty(paths, window, labels))
         write_sidecar(options.out, Carried(window, tuple(others)))
 
     print(f"Window: {window}")
     print(f"The recordings hold {'counts' if holds_counts else 'values, rounded here to counts'}.")
+    if gaps:
+        print(f"Left out {gaps:,} row{'s' * (gaps > 1)} with an empty cell")
     if empty := [str(path) for path, count in zip(paths, counts, strict=True) if not count]:
         print(f"No whole window in {listing(empty)}")
     print(f"Saved {sum(counts):,} windows of {len(features):,} features in {options.out}")

@@ -76,7 +76,7 @@ class Recording:
                     f"{self.table.path}: its windows hold more than the limit of "
                     f"{limits.MAX_DATA_VALUES:,} values; a shorter recording is enough"
                 )
-        if not parts:
+        if not values:
             return None
         samples, means, lines = map(np.concatenate, zip(*parts, strict=True))
         return Windows(samples, [], means, lines)

@@ -28,6 +28,8 @@ class Windows:
     means: NDArray[np.float64]
     #: The line of each window's last sample.
     lines: NDArray[np.int64]
+    #: The rows that were passed over since the last `Windows`, for an empty cell.
+    gaps: int = 0
 
 
 def windows_in(
@@ -37,7 +39,7 @@ def windows_in(
     labels: Sequence[str] = (),
     averaged: Sequence[str] = (),
 ) -> Iterator[Windows]:
-    """A recording's windows, some at a time.
+    """A recording's windows, some at a time, or none.
 
     They start afresh wherever one of `labels` changes, and after a row with a missing cell.
     """
@@ -64,13 +66,14 @@ def windows_in(
         runs = _run_lengths(changes, gaps, run)
         ends = np.flatnonzero((runs >= window.length) & ((runs - window.length) % window.step == 0))
         count = max(1, _VALUES_AT_ONCE // window.size)
-        for some in np.split(ends, range(count, len(ends), count)) if len(ends) else ():
+        for number, some in enumerate(np.split(ends, range(count, len(ends), count))):
             cut = numbers[some[:, None] + len(earlier) + np.arange(1 - window.length, 1)]
             yield Windows(
                 cut[:, :, :width].astype(window.input),
                 [[cells[end] for cells in rows.text] for end in some.tolist()],
                 cut[:, :, width:].mean(axis=1),
                 rows.lines[some],
+                0 if number else int(gaps.sum()),
             )
         earlier, run = numbers[-window.length :], int(runs[-1])
 

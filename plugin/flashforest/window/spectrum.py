@@ -1,4 +1,4 @@
-"""The power in frequency bands, by a Hartley transform in integers. Enter at `transform`.
+"""The power in frequency bands, by a Hartley transform in integers. Enter at `halved`.
 
 The Hartley transform is real, so it works in place in one int32 for each sample, and
 `H[k]**2 + H[n - k]**2` is twice the squared size of the Fourier bin k. The window is halved for as
@@ -43,10 +43,9 @@ def waves(length: int) -> NDArray[np.int64]:
     return _fixed(np.cos(angles) + np.sin(angles))
 
 
-def transform(samples: NDArray[np.int64]) -> NDArray[np.int64]:
-    """`gain` times the Hartley transform of each row, less that of its first sample."""
-    count, length = samples.shape
-    # One row for each residue of the bin number, which its block of values will give.
+def halved(samples: NDArray[np.int64]) -> NDArray[np.int64]:
+    """For each row, its odd blocks. The bin k comes from block k modulo their number."""
+    length = samples.shape[1]
     blocks = ((samples - samples[:, :1]) * gain(length))[:, None, :]
     while blocks.shape[2] % 2 == 0:
         low, high = np.split(blocks, 2, axis=2)
@@ -57,16 +56,18 @@ def transform(samples: NDArray[np.int64]) -> NDArray[np.int64]:
         odd[:, :, half - steps] = _rounded(near * sine - far * cosine)
         odd[:, :, steps] = _rounded(near * cosine + far * sine)
         blocks = np.concatenate([low + high, odd], axis=1)
-    size = blocks.shape[2]
+    return np.asarray(blocks)
+
+
+def power(blocks: NDArray[np.int64], bins: range) -> NDArray[np.int64]:
+    """A column with each row's one-sided power in `bins`, times `(length * gain)**2`."""
+    count, residues, size = blocks.shape
+    length, total = residues * size, np.zeros((count, 1), np.int64)
+    turn, block = np.divmod(sorted({*bins, *(length - each for each in bins)}), residues)
     wave, steps = waves(length), np.arange(size)
-    sums = [blocks @ wave[steps * index % size] for index in range(size)]
-    return _rounded(np.stack(sums, axis=1)).reshape(count, length)
-
-
-def power(transformed: NDArray[np.int64], bins: range) -> NDArray[np.int64]:
-    """For each row, a column with the one-sided power in `bins`, times `(length * gain)**2`."""
-    both_sides = sorted({*bins, *(transformed.shape[1] - each for each in bins)})
-    total: NDArray[np.int64] = (transformed[:, both_sides] ** 2).sum(axis=1, keepdims=True)
+    for each in np.unique(turn):
+        values = _rounded(blocks[:, block[turn == each]] @ wave[steps * each % size])
+        total += (values * values).sum(axis=1, keepdims=True)
     return total
 
 

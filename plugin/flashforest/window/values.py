@@ -99,13 +99,13 @@ class _Totals:
         return np.concatenate([self.x[:, :1], self.x[:, :-1]], axis=1)
 
     @cached_property
-    def _transformed(self) -> NDArray[np.int64]:
-        return spectrum.transform(self.x)
+    def _halved(self) -> NDArray[np.int64]:
+        return spectrum.halved(self.x)
 
     def __getattr__(self, name: str) -> Any:
         if name in TOTALS:
             total = _FOLDS[TOTALS[name].fold](TOTALS[name].of(self), axis=1, keepdims=True)
         else:
-            total = spectrum.power(self._transformed, bins_of(name))
+            total = spectrum.power(self._halved, bins_of(name))
         setattr(self, name, total)
         return total
