@@ -1,5 +1,7 @@
 """What a file leaves out is found in it, taken from a key, or asked for by the key's name."""
 
+import json
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -46,6 +48,20 @@ def test_categories_that_are_numbers_are_passed_as_the_user_says(model, tmp_path
         for found in (forest.predict(rows), forest.predict(frame), oracle.predict(rows)):
             np.testing.assert_allclose(found, model.predict(frame), atol=1e-5)
         assert_exact(forest, oracle, rows)
+
+
+def test_an_xgboost_that_did_not_save_its_categories(tmp_path):
+    frame = pd.DataFrame({"a": X[:, 0], "gear": pd.Categorical(10 * THREE)})
+    model = XGBRegressor(**SMALL, enable_categorical=True).fit(frame, VALUE)
+    document = json.loads(model.get_booster().save_raw("json")) | {"version": [2, 1, 4]}
+    del document["learner"]["gradient_booster"]["model"]["cats"]
+    (path := tmp_path / "model.json").write_text(json.dumps(document))
+    assert needed(path).choices == ("codes",)
+    listed = {"levels": {"gear": [0, 10, 20]}, "categories": "values"}
+    for keys, passed in (({"categories": "codes"}, THREE), (listed, 10 * THREE)):
+        for source in library_of(path, **keys):
+            found = source.predict(np.c_[X[:, 0], passed])
+            np.testing.assert_allclose(found, model.predict(frame), atol=1e-5)
 
 
 def test_categories_that_are_their_own_codes_need_no_key():

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from flashforest.errors import FlashforestError
+from flashforest.support.wording import suggestion
 
 #: A key of a saved dict, or a place in a saved tuple or list.
 Entry = str | int
@@ -24,7 +25,7 @@ class Reading:
     fitted_on: str | None = None
     #: What the firmware passes for categories that are numbers.
     categories: str | None = None
-    #: For R, each factor's levels in the order of its codes, or "sorted" for all.
+    #: Each factor's levels in the order of its codes. For ranger, "sorted" stands for all.
     levels: Mapping[str, Sequence[Any]] | str | None = None
     #: XGBoost's `missing`.
     missing: float | None = None
@@ -41,6 +42,16 @@ class Reading:
         for key, choices in _CHOICES.items():
             if getattr(self, key) not in (None, *choices):
                 raise ReadingError(f"`{key}` must be {' or '.join(choices)}", key)
+
+    def levels_of(self, factors: Collection[str]) -> dict[str, list[str]]:
+        """What `levels` lists, which must be among `factors`."""
+        stated = self.levels if isinstance(self.levels, Mapping) else {}
+        for name in stated:
+            if name not in factors:
+                raise ReadingError(
+                    f"`levels` names {name!r}; {suggestion(name, factors)}", "levels"
+                )
+        return {name: [str(level) for level in listed] for name, listed in stated.items()}
 
 
 class ReadingError(FlashforestError):

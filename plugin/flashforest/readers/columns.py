@@ -103,6 +103,7 @@ def rewired(ensemble: Ensemble, columns: Sequence[Column], feature_count: int) -
         trees=[replace(tree, feature=source[_tested(tree, len(columns))]) for tree in trees],
         precision=precision,
         features=feature_count,
+        is_folded=ensemble.is_folded or any(column.steps for column in columns),
         scaled=frozenset(
             each.feature
             for at, each in enumerate(columns)

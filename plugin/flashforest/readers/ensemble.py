@@ -75,6 +75,8 @@ class Ensemble:
     #: The categories of some features, each list in the order of its codes from `first_code`.
     levels: Mapping[int, Sequence[Any]] = field(default_factory=dict)
     first_code: int = 0
+    #: Whether a cast or another step has been folded into the thresholds.
+    is_folded: bool = False
     #: The features whose thresholds have been taken back through a scaler.
     scaled: frozenset[int] = frozenset()
     #: About how wide some features' ranges were in training.

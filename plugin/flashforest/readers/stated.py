@@ -59,7 +59,7 @@ def _numbers(levels: Sequence[Any]) -> list[float]:
 
 
 def _with_categories(ensemble: Ensemble, reading: Reading) -> Ensemble:
-    if reading.categories == "codes" and not ensemble.levels:
+    if reading.categories == "codes" and not (ensemble.levels or "levels" in ensemble.keys):
         raise ReadingError(
             "this model takes its categories as they were in training; remove `categories`",
             "categories",

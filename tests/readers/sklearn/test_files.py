@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import pickle
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -100,7 +101,7 @@ def test_nothing_in_a_pickle_runs(dump, place, tmp_path):
     with path.open("wb") as file:
         dump(Touch(marker) if place == "top" else model, file)
     if place in ("top", "label"):
-        assert "touch" in refusal(path)
+        assert re.search("touch|getattr", refusal(path))  # Python 3.10 pickles a method by getattr
     else:
         rows = X.astype(np.float32)
         assert (open_oracle(path, load(path)).predict(rows) == model.predict(X)).all()

@@ -19,7 +19,7 @@ from flashforest.forest.checks import check_count
 from flashforest.forest.reading import KeyNeeded, Reading, ReadingError
 from flashforest.forest.thresholds import Precision, nodes_by_feature
 from flashforest.readers.ensemble import Ensemble, Tree
-from flashforest.readers.r.model import MOST_LEVELS, factor_split, mask_bits, stated_levels
+from flashforest.readers.r.model import MOST_LEVELS, factor_split, mask_bits
 from flashforest.support.wording import listing
 
 _WHOLE = ("tree_idx", "node_idx", "left daughter", "right daughter", "status")
@@ -75,7 +75,7 @@ def read(path: Path, reading: Reading) -> Ensemble:
     trees = [
         Tree(*parts) for parts in zip(*(np.split(c, starts[1:]) for c in columns), strict=True)
     ]
-    stated = stated_levels(reading, features)
+    stated = reading.levels_of(features)
     factors = {}
     for at, nodes in nodes_by_feature(np.where(is_leaf, -1, feature)):
         points, name = cells[_THRESHOLD][nodes], [*features, ""][at]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,11 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest.checks import check_count
-from flashforest.forest.reading import Reading, ReadingError
 from flashforest.forest.thresholds import below
 from flashforest.readers.ensemble import Tree
 from flashforest.readers.intervals import Intervals
-from flashforest.support.wording import suggestion
 
 #: A factor split is a bit mask held in a double.
 MOST_LEVELS = 53
@@ -54,15 +52,6 @@ def mask_bits(mask: float, count: int) -> NDArray[np.bool_]:
     if not 0 <= mask < 2.0**64 or not 0 < count <= 64:
         raise FlashforestError("a factor split is not a set of levels")
     return np.array([int(mask) >> bit & 1 for bit in range(count)], np.bool_)
-
-
-def stated_levels(reading: Reading, factors: Collection[str]) -> dict[str, list[str]]:
-    """The factors that the key `levels` lists."""
-    stated = reading.levels if isinstance(reading.levels, Mapping) else {}
-    for name in stated:
-        if name not in factors:
-            raise ReadingError(f"`levels` names {name!r}; {suggestion(name, factors)}", "levels")
-    return {name: [str(level) for level in listed] for name, listed in stated.items()}
 
 
 def votes(chosen: NDArray[Any], classes: ArrayLike) -> NDArray[np.bool_]:

@@ -19,7 +19,6 @@ from flashforest.readers.r.model import (
     RModel,
     factor_split,
     mask_bits,
-    stated_levels,
     votes,
 )
 from flashforest.readers.r.rds_values import Kind, RValue
@@ -134,7 +133,7 @@ def _coded_levels(
 
     The mode "order" stores levels ranked by the response, and forgets the data's own order.
     """
-    stated = stated_levels(reading, factors)
+    stated = reading.levels_of(factors)
     if reading.levels == "sorted":
         stated = {name: _default_order(stored) for name, (_, stored) in factors.items()}
     for name, (_, stored) in factors.items():

@@ -200,12 +200,12 @@ def _merged(parts: list[Ensemble]) -> Ensemble:
             levels[at] != each for at, each in part.levels.items()
         ):
             raise FlashforestError("its estimators differ in their features or categories")
+    is_mixed = len({part.precision for part in parts}) > 1
     return replace(
         parts[0],
-        precision=parts[0].precision
-        if len({part.precision for part in parts}) == 1
-        else Precision.FLOAT64,
+        precision=Precision.FLOAT64 if is_mixed else parts[0].precision,
         levels=levels,
+        is_folded=is_mixed or any(part.is_folded for part in parts),
         scaled=frozenset().union(*(part.scaled for part in parts)),
         extents={at: each for part in parts for at, each in part.extents.items()},
         thresholds_from_data=all(part.thresholds_from_data for part in parts),

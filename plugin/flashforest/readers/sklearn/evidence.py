@@ -126,17 +126,30 @@ def likeliest(possible: list[RowType], scaler: Saved, tests: list[Tests]) -> Row
             and not beats(RowType.FLOAT64, RowType.FLOAT32, _EVEN)
             and any(grid.depends_on_type() for grid in grids)
         ):
-            raise KeyNeeded(
-                f"its {scaler.name} does not show which type it was fitted on, and that decides "
-                "on which side of a threshold some ordinary values fall",
-                "fitted_on",
-                ["float64", "float32"],
-            )
+            raise _type_needed(scaler)
     is_even = held_float32 and (chosen is RowType.FLOAT64 or not costs[RowType.WIDENED].any())
     return (
         RowType.WIDENED
         if beats(RowType.WIDENED, chosen, _EVEN if is_even else _AGAINST_ODDS)
         else chosen
+    )
+
+
+def by_scaler_alone(possible: list[RowType], scaler: Saved) -> RowType:
+    """For trees whose thresholds are no longer their library's own."""
+    if RowType.FLOAT32 not in possible:
+        return RowType.FLOAT64
+    if (held_float32 := _held_float32(scaler)) is None:
+        raise _type_needed(scaler)
+    return RowType.FLOAT32 if held_float32 else RowType.FLOAT64
+
+
+def _type_needed(scaler: Saved) -> KeyNeeded:
+    return KeyNeeded(
+        f"its {scaler.name} does not show which type it was fitted on, and that decides on "
+        "which side of a threshold some ordinary values fall",
+        "fitted_on",
+        ["float64", "float32"],
     )
 
 

@@ -20,7 +20,7 @@ from flashforest.forest.thresholds import (
 from flashforest.readers.columns import Column, Floats, raw_limits
 from flashforest.readers.containers.saved import Saved
 from flashforest.readers.ensemble import Ensemble
-from flashforest.readers.sklearn.evidence import Tests, likeliest
+from flashforest.readers.sklearn.evidence import Tests, by_scaler_alone, likeliest
 from flashforest.readers.sklearn.scalers import RowType, Scaler
 from flashforest.readers.sklearn.traces import Trace
 
@@ -41,7 +41,9 @@ def settle_row_types(
             continue
         options = {rows: _typed(chain, rows) | settled for rows in _possible(chain, reading)}
         rows = next(iter(options))
-        if len(options) > 1:
+        if len(options) > 1 and ensemble.is_folded:
+            rows = by_scaler_alone(list(options), chain[0].saved)
+        elif len(options) > 1:
             tested = [at for at in places if at in thresholds and not traces[at].is_discrete]
             tested = sorted(tested, key=lambda at: -len(thresholds[at]))[:_MOST_COLUMNS]
             columns = [

@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +23,7 @@ from flashforest.forest.reading import Reading, ReadingError
 from flashforest.forest.thresholds import Precision, below, widened
 from flashforest.readers.ensemble import Ensemble, Tree, named_features
 from flashforest.readers.intervals import Intervals
+from flashforest.readers.xgboost.categories import recorded_names, stated_names, unrecorded_columns
 from flashforest.readers.xgboost.document import read_document
 
 _LINKS = {
@@ -61,8 +61,6 @@ _TREE_ENTRIES = frozenset(
         *("loss_changes", "sum_hessian", "leaf_child_counts"),
     )
 )
-# By a category column's type. UBJSON stores these as signed numbers.
-_UNSIGNED_BITS = {10: 8, 12: 16, 14: 32, 16: 64}
 # XGBoost keeps a starting probability this far from 0 and 1.
 _LEAST_PROBABILITY = np.float32(1e-6)
 
@@ -110,6 +108,7 @@ def from_bytes(
             f"XGBoost {_spelt(version)} wrote it, and splits on categories changed their meaning "
             "in 1.7.3; train it again with a later version"
         )
+    unrecorded = unrecorded_columns(learner, version)
     return Ensemble(
         list(map(_without_zeros, trees)) if reading.sparse else trees,
         task=Task.CLASSIFICATION if labels else Task.REGRESSION,
@@ -119,8 +118,8 @@ def from_bytes(
         link=link,
         labels=() if is_multi_label else labels,
         output_labels=[(0, 1)] * scores if is_multi_label else (),
-        levels=_category_names(_model(booster), version),
-        keys=frozenset(["missing"]),
+        levels=recorded_names(_model(booster), version) | stated_names(unrecorded, reading),
+        keys=frozenset(["missing", "levels"] if unrecorded else ["missing"]),
     )
 
 
@@ -293,22 +292,6 @@ def _category_splits(tree: Mapping[str, Any]) -> dict[int, Intervals]:
         node: Intervals.of_codes(codes[start : start + size], inside_left=False)
         for node, start, size in zip(nodes, tree["categories_segments"], sizes, strict=True)
     }
-
-
-def _category_names(model: Mapping[str, Any], version: tuple[int, ...]) -> dict[int, list[Any]]:
-    """By feature, the categories of a DataFrame's column, which XGBoost records since 3.1."""
-    names = {}
-    for feature, column in enumerate(model.get("cats", {}).get("enc", ())):
-        names[feature] = list(column["values"])
-        if bits := _UNSIGNED_BITS.get(column.get("type")):
-            names[feature] = [int(value) % 2**bits for value in column["values"]]
-        if "offsets" in column:
-            text = _wholes(column["values"]).astype(np.uint8).tobytes()
-            # XGBoost 3.1 and 3.2 count characters here but store bytes, which garbles accents.
-            is_intact = version >= (3, 4) or text.isascii()
-            spans = pairwise(sorted(column["offsets"]) if is_intact else ())
-            names[feature] = [text[start:end].decode() for start, end in spans]
-    return names
 
 
 def _refuse_unknown(entries: Mapping[str, Any], known: frozenset[str]) -> None:
