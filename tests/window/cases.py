@@ -35,6 +35,7 @@ CASES = {
             "magnitude_x_z_power_bins_2_3",
         ],
     ),
+    "many-channels": (Window(tuple(f"c{n}" for n in range(64)), 13, 13), ["c63_std", "c63_range"]),
     "power-of-two": (Window(("x",), 16, 24), ["x_power_bins_3_8"]),
     "odd": (Window(("x",), 7, 3), ["x_power_bins_1_3", "x_std"]),
 }

@@ -66,7 +66,7 @@ def test_windows_and_streams_are_exact_and_never_overflow(case, tmp_path, monkey
 @pytest.mark.parametrize(
     ("case", "board"),
     [
-        *((case, board) for case in list(CASES)[:6] for board in ("samd21", "samd51")),
+        *((case, board) for case in list(CASES)[:7] for board in ("samd21", "samd51")),
         ("usual", "rp2350-riscv"),
         ("kept", "rv32imc"),
         ("one-channel", "cortex-m3"),

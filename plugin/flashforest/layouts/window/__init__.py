@@ -14,7 +14,7 @@ from flashforest.layouts.inner import nested
 from flashforest.layouts.window.cuts import cut_tables
 from flashforest.layouts.window.estimates import code_bytes, stack_bytes
 from flashforest.layouts.window.keys import Keys, Ranking
-from flashforest.layouts.window.sums import ROUND, Group
+from flashforest.layouts.window.sums import ROUND
 from flashforest.window import spectrum
 
 _TUNING_ROWS = 4000
@@ -63,6 +63,9 @@ class FrontEnd:
             )
         self.tables = cut_tables(self.keys.keys)
         groups = self.sums.groups
+        # An 8-bit core has too few registers to gain from rounds.
+        has_rounds = request.board.int_bits > 16 and self.window.length >= ROUND
+        self.tuned = [group for group in groups if group.quick and has_rounds]
         self.transforms = sum(len(group.users) for group in groups if group.bands)
         self.bins = sum(2 * len(g.users) * len(bins) for g in groups for bins in g.bands.values())
         rooted = sum(not (group.signal.is_channel or group.signal.squared) for group in groups)
@@ -90,12 +93,6 @@ class FrontEnd:
     @cached_property
     def stack(self) -> int:
         return stack_bytes(self)
-
-    def is_tuned(self, group: Group) -> bool:
-        """An 8-bit core has too few registers to gain from it."""
-        return (
-            bool(group.quick) and self.request.board.int_bits > 16 and self.window.length >= ROUND
-        )
 
     def files(self) -> dict[str, str]:
         values = {

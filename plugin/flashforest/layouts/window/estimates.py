@@ -6,53 +6,53 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from flashforest.layouts.window.expressions import size_of
+from flashforest.layouts.window.sums import ROUND
 from flashforest.window import spectrum
 
 if TYPE_CHECKING:
     from flashforest.layouts.window import FrontEnd
 
 _INSTRUCTION_SETS = ("thumb1", "thumb2", "rv32", "avr")
-#: For each of those, a fit from above to what GCC -Os links for a hundred random sets of features.
+#: For each of those, a fit from above to what GCC -Os links for 130 random sets of features.
 _BYTES = {
-    "band": (8, 0, 0, 0),
-    "front end": (23, 10, 0, 163),
+    "band": (0, 0, 32, 0),
+    "call": (19, 3, 17, 0),
+    "front end": (19, 19, 3, 56),
     "function": (32, 32, 32, 80),
-    "group": (39, 33, 2, 128),
-    "key": (10, 5, 8, 49),
-    "long multiplication": (98, 33, 42, 397),
-    "odd transform": (82, 77, 124, 812),
-    "plain total": (19, 8, 24, 28),
-    "product": (38, 16, 4, 81),
-    "ranked key": (12, 13, 12, 0),
-    "search": (28, 10, 23, 50),
-    "second pass": (68, 2, 0, 221),
-    "signal": (21, 24, 42, 15),
-    "signal's total": (0, 0, 4, 0),
-    "square in a magnitude": (3, 12, 0, 33),
-    "square in a wide magnitude": (10, 0, 0, 58),
-    "square root": (0, 24, 87, 0),
-    "step": (6, 10, 10, 26),
-    "transform": (551, 288, 415, 629),
-    "tuned extreme": (105, 88, 100, 0),
-    "tuned loop": (45, 63, 70, 0),
-    "tuned squares": (57, 52, 44, 0),
-    "tuned sum": (21, 26, 48, 0),
-    "tuned unsigned squares": (2, 28, 44, 0),
-    "tuned wide squares": (14, 44, 54, 0),
-    "wide key": (0, 5, 12, 45),
-    "wide step": (18, 14, 18, 78),
+    "group": (36, 0, 15, 0),
+    "key": (8, 5, 8, 35),
+    "long multiplication": (93, 19, 62, 424),
+    "odd transform": (28, 39, 63, 369),
+    "plain loop": (18, 11, 31, 135),
+    "plain total": (14, 21, 18, 53),
+    "product": (41, 10, 27, 82),
+    "ranked key": (11, 11, 13, 0),
+    "search": (35, 19, 24, 21),
+    "second loop": (0, 0, 6, 0),
+    "second pass": (92, 34, 21, 239),
+    "signal": (4, 16, 15, 0),
+    "signal's total": (7, 3, 8, 21),
+    "square in a magnitude": (0, 6, 2, 13),
+    "square in a wide magnitude": (9, 7, 13, 80),
+    "square root": (0, 21, 14, 0),
+    "step": (6, 9, 11, 32),
+    "transform": (609, 324, 380, 1056),
+    "tuned extreme": (84, 64, 61, 0),
+    "tuned loop": (30, 78, 38, 0),
+    "tuned squares": (35, 0, 59, 0),
+    "tuned sum": (13, 31, 26, 0),
+    "tuned unsigned squares": (1, 0, 32, 0),
+    "tuned wide squares": (1, 19, 18, 0),
+    "wide key": (3, 12, 4, 43),
+    "wide step": (17, 14, 19, 83),
 }
 #: For sets of features unlike those.
-_MARGIN = 1.08
-_FRAMES_STACK, _TRANSFORM_STACK = 128, 64
+_MARGIN = 1.1
+_FRAMES_STACK, _TRANSFORM_STACK = 136, 64
 
 
 def code_bytes(front: FrontEnd) -> int:
-    parts = _sums_parts(front) + _keys_parts(front)
-    parts.update({"front end": 1, "function": len(front.request.calls)})
-    parts["long multiplication"] = any(
-        parts[part] for part in ("product", "transform", "square in a wide magnitude")
-    )
+    parts = _parts(front)
     sizes = {
         name: sum(count * _BYTES[part][column] for part, count in parts.items())
         for column, name in enumerate(_INSTRUCTION_SETS)
@@ -70,17 +70,32 @@ def stack_bytes(front: FrontEnd) -> int:
     return front.sums.size + keys + _FRAMES_STACK + transform
 
 
+def _parts(front: FrontEnd) -> Counter[str]:
+    parts = _sums_parts(front) + _keys_parts(front)
+    parts.update({"front end": 1, "function": len(front.request.calls)})
+    parts["long multiplication"] = any(
+        parts[part] for part in ("product", "transform", "square in a wide magnitude")
+    )
+    return parts
+
+
 def _sums_parts(front: FrontEnd) -> Counter[str]:
     parts: Counter[str] = Counter()
     for group in front.sums.groups:
         parts["group"] += 1
         parts["signal"] += len(group.users)
         parts["signal's total"] += len(group.users) * len(group.members)
-        tuned = group.quick if front.is_tuned(group) else {}
+        tuned = group.quick if group in front.tuned else {}
         parts["tuned loop"] += bool(tuned)
+        parts["second loop"] += bool(tuned and group.others)
+        parts["call"] += len(group.users) * bool(tuned and group.others)
+        if group.running and (not tuned or front.window.length % ROUND):
+            parts["plain loop"] += 1
+            parts["plain total"] += len(group.running)
+            parts["call"] += len(group.users) * bool(tuned)
         for member in (*group.running, *group.later):
             if member.name not in tuned:
-                parts["plain total"] += 1 + bool(tuned)
+                parts["plain total"] += bool(tuned) or member in group.later
             elif member.name == "squares":
                 parts["tuned squares"] += 1
                 parts["tuned wide squares"] += size_of(member.type) == 8

@@ -107,6 +107,10 @@ class Group:
         return {m.name: m for m in self.running if m.name in QUICK and self.signal.is_channel}
 
     @property
+    def others(self) -> list[Member]:
+        return [member for member in self.running if member.name not in self.quick]
+
+    @property
     def needs_samples(self) -> bool:
         return bool(self.later or self.bands)
 
