@@ -123,11 +123,9 @@ def find_compiler(
 
 @cache
 def _compiler(board: Board, program: str | None, flags: tuple[str, ...]) -> Compiler:
-    described = {
-        "instruction_set": board.instruction_set or None,
-        "flash.origin": board.flash_origin,
-        "ram.origin": board.ram_origin,
-    }
+    described: dict[str, object] = {"instruction_set": board.instruction_set or None}
+    if board.architecture.one_address_space:
+        described |= {"flash.origin": board.flash_origin, "ram.origin": board.ram_origin}
     if board.toolchain and (missing := [key for key, value in described.items() if value is None]):
         raise FlashforestError(f"to link for {board.name}, its profile needs {', '.join(missing)}")
     gcc = f"{board.toolchain}gcc"

@@ -82,11 +82,8 @@ def prepare(
     functions to call on each row, with the C that defines each.
     """
     assert rows.dtype == request.input.dtype
-    board, calls, timed = (
-        compiler.board,
-        [*functions_of(request), *(extra or {})],
-        timed or len(rows),
-    )
+    board, timed = compiler.board, timed or len(rows)
+    calls = [*functions_of(request), *(extra or {})]
     work.mkdir(parents=True, exist_ok=True)
     sources = {f"flashforest-{call.kind}.c": text for call, text in (extra or {}).items()}
     memory = bytearray(rows.tobytes() + bytes(-rows.nbytes % 4))
