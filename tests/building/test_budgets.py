@@ -9,7 +9,6 @@ import pytest
 
 import flashforest
 from flashforest import layouts
-from flashforest.building import remedies
 
 WHOLE = np.random.default_rng(0).integers(0, 200, (600, 3))
 
@@ -47,10 +46,8 @@ def test_a_budget_holds_to_the_byte(project):
     )
 
 
-@pytest.mark.parametrize("screened_nodes", [150, 2500], ids=["sampled first", "whole"])
-def test_every_remedy_really_fits(project, monkeypatch, screened_nodes):
-    monkeypatch.setattr(remedies, "_SCREENED_NODES", screened_nodes)
-    library = project.regressor(X=WHOLE, trees=12, leaves=60)
+def test_every_remedy_really_fits(project):
+    project.regressor(X=WHOLE, trees=12, leaves=60)
     project.manifest("budget: {flash: 1}")
     budget = f"budget: {{flash: {number(r'estimated ([0-9,]+)', project.refusal()) - 20}}}"
     project.manifest(budget)
@@ -61,13 +58,6 @@ def test_every_remedy_really_fits(project, monkeypatch, screened_nodes):
     for setting in settings:
         project.manifest(budget, setting)
         project.build()
-
-    trees = number(r"(\d+) of its 12 trees", message)
-    assert trees >= 9
-    library.estimators_ = library.estimators_[:trees]
-    project.save(library.set_params(n_estimators=trees))
-    project.manifest(budget)
-    assert f"trees ({estimate(project):,} bytes)" in message
 
 
 def test_an_integer_input_is_not_offered_for_fractions(project):
@@ -94,7 +84,10 @@ def test_a_model_too_big_for_the_board_fails_the_build(project):
     project.manifest()
     message = project.refusal("--board", "samd21", "--flash-size", "2KiB")
     assert "more than the 2,048 of the board samd21" in message
-    assert "of its 12 trees" in message
+    assert message.rstrip().endswith(
+        "\n  flashforest shrink model.joblib --data ROWS.csv --target COLUMN --flash 2048 "
+        "--out door-small.forest"
+    )
     assert not project.out.exists()
 
 
@@ -133,12 +126,12 @@ def test_a_huge_model_is_refused_from_samples(project, monkeypatch, layout):
         f"version: 1\nmodels: {{a: {{source: huge.forest, layout: {layout}}}}}"
     )
 
-    generate, work = layouts.generate, []
+    plan, work = layouts.plan, []
 
     def counting(layout, request):
         work.append(len(request.forest.feature))
-        return generate(layout, request)
+        return plan(layout, request)
 
-    monkeypatch.setattr(layouts, "generate", counting)
-    assert "of its 2,400 trees" in project.refusal("--board", "samd21", "--flash-size", "64KiB")
-    assert sum(work) < copies * nodes / 3
+    monkeypatch.setattr(layouts, "plan", counting)
+    assert "shrink huge.forest" in project.refusal("--board", "samd21", "--flash-size", "64KiB")
+    assert 0 < sum(work) < copies * nodes / 10

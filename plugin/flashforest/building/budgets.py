@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flashforest.building.generation import generate_layout
 from flashforest.building.remedies import Need, Search
 from flashforest.errors import FlashforestError
+from flashforest.forest import Task
+from flashforest.forest.edits import first_trees
+from flashforest.forest.reading import Reading
+from flashforest.layouts import plan
 from flashforest.layouts.contract import Generated, Request
 from flashforest.project.models import Model
 from flashforest.support.sizes import format_size
+
+#: In less flash there is little room for trees beside their code.
+_WORTH_SHRINKING = 512
 
 
 @dataclass(frozen=True)
@@ -100,16 +108,46 @@ def _refusal(model: Model, need: Need, limits: list[_Limit], search: Search) -> 
         f"{limit.needed(need) - limit.size:,} more than {limit.title}"
         for limit in passed
     )
-    remedies = list(search.remedies(need))
+    remedies = list(search.remedies())
     if all(limit.memory == "RAM" for limit in passed):
         remedies.insert(0, "placement: flash")
+    advice = "No other layout, input type or tolerance was found to fit."
     if remedies:
         advice = "Any one of these would fit:" + "".join(f"\n  {line}" for line in remedies)
-    else:
-        advice = "No other layout, input type, tolerance or number of trees was found to fit."
-        if any(limit.keys for limit in passed):
-            advice += " Raise the budget."
-        else:
-            advice += " Train smaller trees (max_leaf_nodes), or choose a larger board."
+    forest = model.request.forest
+    shrinks = forest.task is not Task.ANOMALY and not forest.output_labels
+    room = min((limit.size for limit in passed if limit.memory != "stack"), default=0)
+    if shrinks and room >= _WORTH_SHRINKING:
+        layout = "" if model.layout == "packed" else ", for layout: packed"
+        advice += f"\nThis makes the most accurate model that fits{layout}:\n  "
+        advice += _shrink_command(model, room - _other_code(model.request))
+    elif not remedies:
+        keyed = any(limit.keys for limit in passed)
+        advice += " Raise the budget." if keyed else " Train fewer or smaller trees."
     cause = f"does not fit: as {model.layout} it needs {shortfalls}. {advice}"
     return model.entry.error(cause, *passed[0].keys)
+
+
+def _other_code(request: Request) -> int:
+    """The flash of the functions besides `predict`, which `shrink` does not count."""
+    if request.calls == ("predict",):
+        return 0
+    sample = replace(request, forest=first_trees(request.forest, 1), flash_budget=1, rows=None)
+    sizes = [plan("packed", each).size for each in (sample, replace(sample, calls=("predict",)))]
+    return max(sizes[0] - sizes[1], 0)
+
+
+def _shrink_command(model: Model, flash: int) -> str:
+    entry, forest = model.entry, model.request.forest
+    manifest = entry.document.path
+    if not manifest.is_file():
+        return f"flashforest.shrink(model, X, y, flash={flash})"
+    words: list[object] = [model.source]
+    # Where the manifest says how to read the model, the file alone is not enough.
+    if entry.reading != Reading() or forest is not model.original:
+        words = [manifest, "--model", entry.name]
+    words += ["--data", manifest.parent / entry.data if entry.data else "ROWS.csv"]
+    for column in entry.target or (() if entry.data else ("COLUMN",)):
+        words += ["--target", column]
+    words += ["--flash", flash, "--out", model.source.with_name(f"{entry.name}-small.forest")]
+    return shlex.join(["flashforest", "shrink", *map(str, words)])
