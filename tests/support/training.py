@@ -39,9 +39,9 @@ def awkward_table(seed, rows, classes):
     return X, np.searchsorted(np.quantile(signal, np.arange(1, classes) / classes), signal)
 
 
-def grown(X, y, recipe=None, **resources):
+def grown(X, y, recipe=None, weights=None, **resources):
     task = Task.REGRESSION if y.dtype.kind == "f" else Task.CLASSIFICATION
-    training = Training(Arrays(X, y, None), task, recipe or Recipe(), Resources(**resources))
+    training = Training(Arrays(X, y, None, weights), task, recipe or Recipe(), Resources(**resources))
     training.grow()
     return training
 

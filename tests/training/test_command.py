@@ -1,16 +1,23 @@
 """`flashforest train`, from files as people have them."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.metrics import r2_score
 
 import flashforest
 from flashforest import limits
+from flashforest.commands import train_flash
 from flashforest.forest import Task
-from flashforest.training.sources import NpyFiles
+from flashforest.shrinking.examples import Examples
+from flashforest.shrinking.shrinker import Shrinker
+from flashforest.training.settings import Recipe, Resources
+from flashforest.training.sources import Arrays, Files
+from flashforest.training.trainer import Training
 from support.cli import refusal, succeed
-from support.training import awkward_table, write_csv
+from support.training import SMALL_BUDGET, awkward_table, write_csv
 
 
 @pytest.fixture(autouse=True)
@@ -72,7 +79,7 @@ def test_the_summary_has_every_figure(tmp_path):
     assert float(read) == round((tmp_path / "rows.csv").stat().st_size / 1024, 1)
     assert float(written) == round((tmp_path / "new/model.forest").stat().st_size / 1024, 1)
     assert re.search(r"Peak memory: [\d.]+ [MG]iB", said)
-    assert re.search(r"Packed size: [\d,]+ bytes of flash.* fits rp2350-arm.*samd21", said)
+    assert re.search(r"Packed size: [\d,]+ bytes of flash.* fits .*rp2350-arm.*samd21", said)
 
 
 def test_many_files_are_one_table(trained, tmp_path):
@@ -109,7 +116,7 @@ def test_a_column_of_text_can_be_left_out(tmp_path):
     (tmp_path / "rows.csv").write_text("time,x,y\n12:00,1,a\n12:01,2,b\n")
     assert refusal(*words("rows.csv")) == (
         "rows.csv:2: column 'time': '12:00' is not a number; "
-        "number its values, or leave the column out with --ignore"
+        "mend the cell, remove a row of units, or leave the column out with --ignore"
     )
     succeed(*words("rows.csv"), "--ignore=time")
     assert flashforest.load("model.forest").feature_names == ("x",)
@@ -143,14 +150,14 @@ def test_a_bad_cell_is_named_and_the_last_model_stays(row, message, trained, tmp
         (["rows.csv", "wider.csv"], "wider.csv: column 'z' is not in rows.csv"),
         (["rows.csv", "--target=yy"], "rows.csv: no column is named 'yy'"),
         (["rows.csv", "--ignore=x"], "rows.csv: it has 0 columns of features"),
-        (["rows.csv", "--out=rows.csv"], "rows.csv: this names an input"),
+        (["rows.csv", "--out=rows.csv"], "rows.csv: this is an input"),
         (["rows.csv", "--out=."], ".: this is not a plain file"),
         (["rows.csv", "--out=rows.csv/m.forest"], "rows.csv: cannot write there"),
         (["rows.csv", "--memory=much"], "--memory: 'much' is not a size"),
         (["rows.csv", "--trees=0"], "the number of trees cannot be 0"),
         (["rows.csv", "--jobs=0"], "the number of jobs cannot be 0"),
         (["rows.csv", "--max-features=2"], "the features tried at a split cannot be 2"),
-        (["rows.csv", "--flash=100"], "--flash: with only two leaves each, 3 trees take"),
+        (["rows.csv", "--flash=100"], "nothing fits in 100 bytes of flash"),
         (["rows.npy"], "rows.npy: there is no column 'y'; give a number from 0 to 1"),
         (["rows.npy", "--target=1"], "rows.npy: row 1, column 1: the target is missing"),
         (["cut.npy"], "cut.npy: this is not a whole .npy of numbers"),
@@ -172,13 +179,13 @@ def test_a_mistake_gets_one_message(arguments, message, tmp_path):
 def test_data_that_change_between_the_passes_are_refused(change, monkeypatch):
     table = np.arange(200_000).reshape(-1, 2) % 7
     np.save("rows.npy", table)
-    read = NpyFiles.chunks
+    read = Files.chunks
 
     def read_then_change(self, memory):
         yield from read(self, memory)
         np.save("rows.npy", change(table))
 
-    monkeypatch.setattr(NpyFiles, "chunks", read_then_change)
+    monkeypatch.setattr(Files, "chunks", read_then_change)
     assert "the data changed while it was being read" in refusal(*words("rows.npy", target=1))
 
 
@@ -190,14 +197,41 @@ def test_a_forest_that_could_not_be_loaded_is_not_written(monkeypatch, tmp_path)
 
 
 @pytest.mark.parametrize("classes", [0, 3])
-def test_flash_is_filled_and_the_build_agrees(classes, tmp_path):
-    write_csv(tmp_path / "rows.csv", *awkward_table(3, 2000, classes))
-    options = "rows.csv", "--target=y", "--trees=10"
-    said = succeed("train", *options, "--out=model.forest", "--flash=8KiB", "--memory=4MiB")
+def test_flash_gives_the_model_that_shrink_does(classes, tmp_path):
+    X, y = awkward_table(3, 100, classes)
+    write_csv(tmp_path / "rows.csv", X, y)
+    write_csv(tmp_path / "test.csv", *awkward_table(3, 300, classes))
+    succeed(*words("rows.csv"), "--trees=1", "--max-depth=1")
+    outline = flashforest.load("model.forest")
+    said = succeed(*words("rows.csv"), "--flash=1KiB", "--test=test.csv")
+    ours, (X_test, y_test) = flashforest.load("model.forest"), awkward_table(3, 300, classes)
+    answers = ours.predict(X_test)
+    score = f"{(answers == y_test).mean():.2%}" if classes else f"{r2_score(y_test, answers):.4f}"
+    assert f" {score}, on the 300 rows of test.csv" in said
+
+    leaf = replace(outline, roots=np.array([~0]), feature=outline.feature[:0])
+    examples = Examples(X, y if classes else y[:, None])
+    assert np.array_equal(Shrinker(leaf, examples).within(1024).scores(X), ours.scores(X))
     (tmp_path / "forest.yml").write_text("version: 1\nmodels: {m: {source: model.forest}}\n")
-    for board in ("samd21", "rp2350-riscv"):
-        built = succeed("build", "--board", board, "--out=generated")
-        assert 0.9 * 8192 < int(re.search(r"([\d,]+) bytes", built)[1].replace(",", "")) <= 8192
-    leaves = re.search(r"--flash allows (\d+)", said)[1]
-    succeed("train", *options, "--out=same.forest", "--max-leaves", leaves)
-    assert (tmp_path / "same.forest").read_bytes() == (tmp_path / "model.forest").read_bytes()
+    built = succeed("build", "--board=samd21", "--out=generated")
+    assert int(re.search(r"([\d,]+) bytes", built)[1].replace(",", "")) <= 1024
+
+
+def test_flash_samples_the_same_rows_under_any_budget_and_keeps_a_rare_class(monkeypatch):
+    monkeypatch.setattr(train_flash, "most_rows", lambda features: 2000)
+    X = np.arange(60_000)[:, None]
+    y = (X[:, 0] % 1000 == 0) * 1
+    samples = []
+    for memory in (None, SMALL_BUDGET):
+        training = Training(Arrays(X, y, None), None, Recipe(), Resources(memory))
+        samples.append(train_flash.shrinker_for(training, 4096, 0, None).examples)
+    assert np.array_equal(samples[0].X, samples[1].X)
+    assert (samples[0].truth.sum(), samples[0].X.max() > 59_000) == (60, True)
+    assert 1700 < len(samples[0]) <= 2000
+    assert np.bincount(samples[0].truth, samples[0].weights) == pytest.approx([59_940, 60], rel=0.1)
+
+
+def test_flash_refuses_a_small_budget_before_it_learns(monkeypatch):
+    monkeypatch.delattr(Shrinker, "__init__")
+    np.save("rows.npy", np.random.default_rng(0).integers(0, 20, (5000, 30)))
+    assert "the least that would do" in refusal(*words("rows.npy", target=-1), "--flash=4KiB")

@@ -14,7 +14,9 @@ from support.training import awkward_table, write_csv
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("kind", [RafioClassifier, RafioRegressor])
 def test_scikit_learns_checks_pass(kind):
-    results = check_estimator(kind(n_estimators=5))
+    # No forest passes this one, since the bootstrap draws repeated rows apart.
+    known = {"check_sample_weight_equivalence_on_dense_data": "the bootstrap"}
+    results = check_estimator(kind(n_estimators=5), expected_failed_checks=known)
     assert sum(result["status"] == "passed" for result in results) > 40
 
 
@@ -30,6 +32,22 @@ def test_an_estimator_saves_the_file_that_the_command_writes(kind, classes, tmp_
     assert out.read_bytes() == (tmp_path / "estimator.forest").read_bytes()
     assert np.array_equal(flashforest.load(out).predict(X), model.predict(frame))
     assert np.array_equal(pickle.loads(pickle.dumps(model)).predict(frame), model.predict(frame))
+
+
+def test_text_columns_and_weights_mean_the_same_as_to_the_command(tmp_path):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": random.random(500, np.float32), "w": random.integers(0, 5, 500)})
+    frame["floor"] = random.choice(np.array(["tile", "rug", "oak", None], object), 500)
+    frame["y"] = np.where((frame.floor == "rug") & (frame.x > 0.7), "fall", "walk")
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    X = frame[["x", "floor"]].astype({"floor": "category"})
+    model = RafioClassifier(9, class_weight={"fall": 8}, random_state=0).fit(X, frame.y, frame.w)
+    model.forest_.save(tmp_path / "estimator.forest")
+    options = "--target=y", "--weight=w", "--class-weight=fall=8", "--trees=9", "--memory=2MiB"
+    succeed("train", tmp_path / "rows.csv", *options, "--out", tmp_path / "command.forest")
+    assert len({path.read_bytes() for path in tmp_path.glob("*.forest")}) == 1
+    assert model.score(X, frame.y) > 0.97
+    assert np.array_equal(model.predict(X), model.forest_.predict(X))
 
 
 @pytest.mark.parametrize("labels", [[3, 7, 42], [False, True], [-1.0, 1.0], ["10", "9"], [5]])

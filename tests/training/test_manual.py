@@ -13,9 +13,8 @@ def test_the_manual_has_just_the_options_that_exist():
     def options(text):
         return set(re.findall(r"--[a-z][-a-z]+", text))
 
-    assert options(succeed("train", "--help")) - {"--help", "--depth", "--leaves"} == options(
-        MANUAL
-    )
+    aliases = {"--help", "--depth", "--leaves", "--sample-weight"}
+    assert options(succeed("train", "--help")) - aliases == options(MANUAL)
 
 
 def test_the_python_example_saves_a_forest(tmp_path, monkeypatch):

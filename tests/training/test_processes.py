@@ -1,11 +1,13 @@
 """What only a real process shows: its peak memory, and what a failure or a signal leaves."""
 
+import errno
 import os
 import re
 import signal
 import subprocess
 import sys
 import time
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -86,6 +88,13 @@ def test_a_full_disk_gets_one_message_and_the_last_model_stays(options, named, d
     assert done.returncode == 1
     assert re.fullmatch(f"flashforest: .*{named}.*File too large\n", done.stderr)
     assert (list(tmp_path.iterdir()), out.read_bytes()) == ([out], b"the last model")
+
+
+@pytest.mark.parametrize("error", [MemoryError(), OSError(errno.ENOMEM, "Cannot allocate memory")])
+def test_too_little_memory_gets_one_message(error, data, tmp_path, monkeypatch):
+    monkeypatch.setattr("mmap.mmap", Mock(side_effect=error))
+    message = refusal("train", data / "tiny.csv", "--target=y", "--out", tmp_path / "m.forest")
+    assert message.startswith("the system has too little memory; give a smaller --memory")
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])

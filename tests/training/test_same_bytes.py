@@ -1,7 +1,6 @@
 """The file depends on the data and the recipe, and on nothing about how it is made."""
 
 import itertools
-from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -11,6 +10,11 @@ from distributed import Client
 from flashforest.training import budget
 from flashforest.training.settings import Recipe
 from support.training import SMALL_BUDGET, awkward_table, grown
+
+
+@pytest.fixture(autouse=True)
+def jobs_under_small_budgets(monkeypatch):
+    monkeypatch.setattr(budget, "_LEAST_FOR_A_JOB", 1)
 
 
 @pytest.fixture
@@ -68,14 +72,16 @@ def test_another_seed_gives_another_forest(saved):
     assert len(files) == 3
 
 
-@pytest.mark.parametrize("classes", [0, 4])
-def test_cutting_trees_back_gives_those_of_the_lower_limit(classes, saved):
-    X, y = awkward_table(5, 300, classes)
-    recipe = Recipe(trees=5, max_leaves=400)
-    training = grown(X, y, recipe)
-    for leaves in (2, 3, 17, 399):
-        expected = saved(grown(X, y, replace(recipe, max_leaves=leaves)).forest())
-        assert saved(training.forest(leaves)) == expected
+@pytest.mark.parametrize("bootstrap", [True, False])
+@pytest.mark.parametrize("classes", [0, 3])
+def test_weighted_rows_give_the_same_file_on_disk_as_in_memory(classes, bootstrap, saved):
+    X, y = awkward_table(5, 40_000, classes)
+    weights = np.random.default_rng(0).lognormal(0, 3, len(y)) * (X[:, 0] < 1)
+    balance = "balanced" if classes else None
+    recipe = Recipe(trees=2, max_depth=8, bootstrap=bootstrap, class_weights=balance)
+    expected = saved(grown(X, y, recipe, weights).forest())
+    assert saved(grown(X, y, recipe, weights, memory=SMALL_BUDGET).forest()) == expected
+    assert saved(grown(X, y, recipe).forest()) != expected
 
 
 def test_each_optimisation_saves_reads():

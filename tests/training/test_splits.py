@@ -7,7 +7,7 @@ from sklearn.metrics import r2_score
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from flashforest.forest.checks import check_forest
-from flashforest.training import out_of_bag
+from flashforest.training import scores
 from flashforest.training.settings import Recipe
 from support.shared import shared_path
 from support.training import SMALL_BUDGET, awkward_table, grown
@@ -80,6 +80,27 @@ def test_a_limited_tree_predicts_as_scikit_learns_does_on_new_rows(classes, limi
     np.testing.assert_allclose(forest.scores(new), expected, rtol=0, atol=1e-9)
 
 
+@pytest.mark.parametrize("classes", [0, 3])
+def test_weights_mean_what_they_do_to_scikit_learn(classes):
+    X, y = awkward_table(8, 6000, classes)
+    X, weights = X[:, [0, 1, 2, 3, 6]], np.random.default_rng(0).integers(0, 40, 4000)
+    by_class = {"class_weight": {0: 7, 2: 0.5}} if classes else {}
+    recipe = Recipe(1, None, 20, "all", bootstrap=False, class_weights=by_class.get("class_weight"))
+    forest = grown(X[:4000], y[:4000], recipe, weights).forest().in_memory()
+    theirs = their_tree(y, max_leaf_nodes=20, **by_class).fit(X[:4000], y[:4000], weights)
+    expected = theirs.predict_proba(X) if classes else theirs.predict(X)[:, None]
+    np.testing.assert_allclose(forest.scores(X), expected, rtol=0, atol=1e-9)
+
+
+def test_the_bootstrap_keeps_the_share_of_each_weight():
+    y = np.repeat([0, 1, 2], [9000, 990, 10])
+    weights = np.where(y == 1, 0.25, 1)
+    recipe = Recipe(trees=200, class_weights={2: 300})
+    forest = grown(np.zeros((len(y), 1)), y, recipe, weights).forest().in_memory()
+    shares = np.array([9000, 990 / 4, 3000])
+    assert forest.predict_proba([[0]])[0] == pytest.approx(shares / shares.sum(), rel=0.06)
+
+
 def test_neighbouring_floats_are_told_apart():
     tiny, huge = np.finfo(np.float32).smallest_subnormal, np.finfo(np.float32).max
     values = [-huge, -tiny, -0.0, tiny, 1, np.nextafter(np.float32(1), np.float32(2)), huge, np.nan]
@@ -113,22 +134,24 @@ def test_the_out_of_bag_score_uses_just_the_trees_that_missed_each_row(memory):
     scored = unseen.any(axis=1)
     means = (values * unseen)[scored].sum(axis=1) / unseen[scored].sum(axis=1)
     expected = r2_score(y[scored], means), scored.sum()
-    assert regression.out_of_bag(regression.forest()) == pytest.approx(expected)
+    score = regression.out_of_bag()
+    assert (score.value, score.rows) == pytest.approx(expected)
 
     # The same seed draws the same rows.
     classification = grown(X, labels, Recipe(trees=4, max_depth=9), memory=memory)
     forest = classification.forest().in_memory()
     votes = (forest.leaves[forest.leaves_reached(X)] * unseen[:, :, None]).sum(axis=1)
-    expected = (votes.argmax(axis=1) == labels)[scored].mean(), scored.sum()
-    assert classification.out_of_bag(classification.forest()) == pytest.approx(expected)
+    expected = (votes.round(9).argmax(axis=1) == labels)[scored].mean(), scored.sum()
+    score = classification.out_of_bag()
+    assert (score.value, score.rows) == pytest.approx(expected)
 
 
 def test_a_large_table_is_scored_on_the_same_sample_under_any_budget(monkeypatch):
-    monkeypatch.setattr(out_of_bag, "MOST_ROWS", 1000)
+    monkeypatch.setattr(scores, "MOST_ROWS", 1000)
     X, y = awkward_table(4, 20_000, 3)
     recipe = Recipe(trees=20, max_depth=3)
     trainings = [grown(X, y, recipe, memory=memory) for memory in (None, SMALL_BUDGET)]
-    one, other = (training.out_of_bag(training.forest()) for training in trainings)
+    one, other = (training.out_of_bag() for training in trainings)
     assert one == other
     assert one.rows == pytest.approx(1000, abs=20)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import signal
 import sys
 import tempfile
@@ -14,16 +15,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flashforest.errors import FlashforestError
-from flashforest.support.progress import progress_bar
-from flashforest.support.sizes import format_size, parse_size
-from flashforest.training.monitor import Monitor
+from flashforest.scoring.held_out import add_held_out_arguments
+from flashforest.support.files import refuse_to_replace
+from flashforest.support.progress import Listener, progress_bar
+from flashforest.support.sizes import parse_size
 
 if TYPE_CHECKING:
-    from flashforest.training.encoding import Codebook
-    from flashforest.training.out_of_bag import Score
+    from flashforest.forest import Task
     from flashforest.training.settings import Recipe, Resources
-
-_LABELS_SHOWN = 16
+    from flashforest.training.sources import Files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,12 +39,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a column that is no feature, such as a time stamp; may be repeated",
     )
     add("--task", choices=("classification", "regression"), help="default: by the target's values")
+    add_held_out_arguments(parser)
 
     add = parser.add_argument_group("what decides the forest").add_argument
     add("--trees", type=int, default=100, metavar="N", help="default: %(default)s")
     add("--max-depth", "--depth", type=int, metavar="N", help="default: no limit")
     add("--max-leaves", "--leaves", type=int, metavar="N", help="in each tree; default: no limit")
-    add("--flash", metavar="SIZE", help="limit the leaves so that the packed forest fits in SIZE")
+    add("--flash", metavar="SIZE", help="make the most accurate model that fits, as `shrink` does")
     add(
         "--max-features",
         type=_number_or_word,
@@ -57,6 +58,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="do not count a feature as tried where it is constant; often more accurate",
     )
+    add(
+        "--class-weight",
+        action="append",
+        metavar="WEIGHTS",
+        help="balanced, which makes all classes weigh the same, or LABEL=WEIGHT; may be repeated",
+    )
+    add("--weight", "--sample-weight", metavar="COLUMN", help="how much each row counts")
     add("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
 
     add = parser.add_argument_group("what leaves the file byte for byte the same").add_argument
@@ -72,55 +80,77 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from flashforest.commands.train_size import FlashLimit, size_line
+    try:
+        with _stopping_cleanly(), progress_bar() as listener:
+            lines = _train(options, listener)
+    except (MemoryError, OSError, RuntimeError) as error:
+        no_thread = "start new thread" in str(error)
+        if (
+            isinstance(error, MemoryError)
+            or no_thread
+            or getattr(error, "errno", 0) == errno.ENOMEM
+        ):
+            raise FlashforestError(
+                "the system has too little memory; give a smaller --memory, or --jobs 1"
+            ) from None
+        raise
+    print(*lines, f"Saved {options.out}", sep="\n")
+    return 0
+
+
+def _train(options: argparse.Namespace, listener: Listener) -> list[str]:
+    """Write the model, and return the summary."""
+    from flashforest.commands.train_run import Run
     from flashforest.forest import Task
-    from flashforest.training.budget import peak_memory
-    from flashforest.training.sources import open_files
-    from flashforest.training.trainer import Training, check_fits_a_file
 
     recipe, resources = _settings(options)
     task = Task(options.task) if options.task else None
-    source = open_files(options.data, options.target, options.ignore, task)
-    _check_destinations(options.out, options.scratch, source.paths)
-    limit = None
-    if options.flash is not None:
-        limit = FlashLimit(_size("--flash", options.flash), recipe, resources, source)
-        recipe, resources = limit.recipe, limit.resources
+    flash = None if options.flash is None else _size("--flash", options.flash)
+    run = Run(_source(options, task), task, recipe, resources, listener)
+    return run.grow(options.out) if flash is None else run.fit(flash, options.out)
 
-    with _stopping_cleanly(), progress_bar() as listener:
-        monitor = Monitor(listener)
-        training = Training(source, task, recipe, resources, monitor)
-        codebook = training.codebook
-        monitor.begin("", 0)
-        print(_data_lines(codebook, training.reason), flush=True)
-        training.grow(for_a_file=True)
-        leaves, packed = limit.most_leaves(training, monitor) if limit else (None, None)
-        forest = training.forest(leaves)
-        check_fits_a_file(forest.trees)
-        score = training.out_of_bag(forest)
-        training.release_table()
-        monitor.begin("Writing", 0)
-        forest.save(options.out)
 
-    trees = len(forest.trees)
-    cap = f"; --flash allows {leaves:,}" if leaves else ""
-    read, written = training.scratch.read, training.scratch.written
-    model_bytes = options.out.stat().st_size
-    print(
-        f"Forest: {trees:,} trees of {forest.split_count / trees + 1:,.0f} leaves on average{cap}"
-    )
-    print(_score_line(score, bool(codebook.labels), codebook.row_count))
-    print(
-        f"Read {format_size(read)}. Written {format_size(written + model_bytes)}, of which "
-        f"{format_size(model_bytes)} is the model. The encoded data take "
-        f"{format_size(codebook.table_bytes)}."
-    )
-    size = size_line(forest, packed, training.spare_memory)
-    budget = "" if resources.memory is None else f" and a budget of {format_size(resources.memory)}"
-    print(f"Peak memory: {format_size(peak_memory())}, with the interpreter's floor{budget}")
-    print(size)
-    print(f"Saved {options.out}")
-    return 0
+def _source(options: argparse.Namespace, task: Task | None) -> Files:
+    from flashforest.data.paths import expanded
+    from flashforest.training.sources import Files, Roles
+    from flashforest.training.stored_forest import description
+    from flashforest.window.sidecar import carried_by, sidecar_of, with_window
+
+    paths = [path for pattern in options.data for path in expanded(pattern, (".csv", ".npy"))]
+    # A pattern such as logs/* also matches what `flashforest features` leaves beside a table.
+    sidecars = set(map(sidecar_of, paths))
+    paths, tables = ([path for path in paths if path not in sidecars] for _ in range(2))
+    if options.test:
+        options.test.open("rb").close()
+        if any(map(options.test.samefile, paths)):
+            raise FlashforestError(
+                f"{options.test}: this file is also among the data to learn from, so its score "
+                "would flatter; move it out of that folder, or name the other files one by one"
+            )
+        tables.append(options.test)
+    carried = carried_by(tables)
+    others = carried.others if carried else ()
+    roles = Roles(options.target, options.weight, options.group, options.ignore, others)
+    source = Files(paths, roles, task, options.test)
+    source.window = with_window(description(source, ()), tables).window
+    _check_destinations(options.out, options.scratch, [*tables, *map(sidecar_of, tables)])
+    return source
+
+
+def _class_weights(words: Sequence[str] | None) -> dict[str, float] | str | None:
+    if words is None or (len(words) == 1 and "=" not in words[0]):
+        return words[0].lower() if words else None
+    weights = {}
+    for word in words:
+        for pair in word.split(",") if word.count("=") > 1 else [word]:
+            label, _, weight = pair.rpartition("=")
+            try:
+                weights[label.strip()] = float(weight)
+            except ValueError:
+                raise FlashforestError(
+                    f"--class-weight: {pair!r} is not LABEL=WEIGHT, such as fall=20"
+                ) from None
+    return weights
 
 
 def _number_or_word(text: str) -> int | float | str:
@@ -147,6 +177,7 @@ def _settings(options: argparse.Namespace) -> tuple[Recipe, Resources]:
         max_features=options.max_features,
         skip_constant_features=options.skip_constant_features,
         seed=options.seed,
+        class_weights=_class_weights(options.class_weight),
     )
     resources = Resources(
         jobs=options.jobs,
@@ -164,8 +195,9 @@ def _check_destinations(out: Path, scratch: Path | None, inputs: Sequence[Path])
     """Find out now, and not after hours of training, if the model cannot be written."""
     if out.exists() and not out.is_file():
         raise FlashforestError(f"{out}: this is not a plain file; give --out a file's name")
-    if out.suffix.lower() in (".csv", ".npy") or (out.exists() and any(map(out.samefile, inputs))):
-        raise FlashforestError(f"{out}: this names an input; give --out a name ending in .forest")
+    refuse_to_replace(out, inputs)
+    if out.suffix.lower() in (".csv", ".npy"):
+        raise FlashforestError(f"{out}: this names data; give --out a name ending in .forest")
     for folder in filter(None, (out.parent, scratch)):
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -185,23 +217,3 @@ def _stopping_cleanly() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, usual)
-
-
-def _data_lines(codebook: Codebook, reason: str) -> str:
-    data, labels = (
-        f"Data: {codebook.row_count:,} rows of {codebook.feature_count:,} features",
-        codebook.labels,
-    )
-    if not labels:
-        return f"Regression, {reason}.\n{data}"
-    # A misspelt label would be a class of its own, so the user gets to see them.
-    listed = ", ".join(map(repr, labels[:_LABELS_SHOWN])) + ", ..." * (len(labels) > _LABELS_SHOWN)
-    return f"Classification into {len(labels):,} classes, {reason}.\nClasses: {listed}\n{data}"
-
-
-def _score_line(score: Score, classifies: bool, row_count: int) -> str:
-    if not score.rows:
-        return "Out-of-bag score: none, because every tree saw every row"
-    rows = "all" if score.rows == row_count else f"{score.rows:,} of the"
-    value = f"accuracy {score.value:.2%}" if classifies else f"R^2 {score.value:.4f}"
-    return f"Out-of-bag score: {value}, on {rows} rows"

@@ -18,7 +18,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -26,6 +26,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flashforest.data.numbers import BadCell, NumberReader, is_number
+from flashforest.data.summary_rows import SummaryRows
 from flashforest.errors import FlashforestError
 
 #: Characters in a chunk. Reading one takes up to about 50 times as many bytes of memory.
@@ -104,6 +105,7 @@ class Table:
         """Every row, about `size` characters at a time. A fault may show only after the last."""
         places = self._places(numbers), self._places(text)
         reader = NumberReader(len(numbers), self._separator)
+        summaries = SummaryRows(len(numbers), self._separator)
         done, found = self._body_start, False
         with self._open() as file:
             rest = self._lines(file)
@@ -111,19 +113,22 @@ class Table:
                 next(rest, None)
             try:
                 while block := file.read(size):
-                    block += next(rest, "")
+                    block, before = block + next(rest, ""), done
                     if rows := self._plain_rows(block, done, *places, reader):
                         done = int(rows.lines[-1])
                     else:
                         rows, done = self._any_rows(block, rest, done, *places, reader)
                     if rows:
                         found = True
+                        summaries.add(rows.numbers, rows.lines, block, before)
                         yield rows
                 reader.finish()
             except BadCell as bad:
                 raise self.error(bad.line, numbers[bad.column], str(bad)) from None
         if not found:
             raise FlashforestError(f"{self.path}: there are no rows below the header")
+        if summary := summaries.find(self._body):
+            raise FlashforestError(f"{self.path}:{summary[0]}: {summary[1]}; remove it")
 
     def error(self, line: int, column: str, cause: str) -> FlashforestError:
         """The error for one cell."""
@@ -139,6 +144,10 @@ class Table:
             raise FlashforestError(
                 f"{self.path}: not UTF-8 text, near {repr(near)[1:]}; save the file as CSV UTF-8"
             ) from None
+
+    def _body(self) -> Iterator[str]:
+        with self._open() as file:
+            yield from islice(self._lines(file), self._body_start, None)
 
     def _lines(self, file: TextIO) -> Iterator[str]:
         while line := file.readline(LONGEST_LINE + 1):

@@ -1,4 +1,4 @@
-"""What the cells of a table mean as numbers. `tables` enters at `NumberReader`."""
+"""What the cells of a table mean as numbers. `csv_table` enters at `NumberReader`."""
 
 from __future__ import annotations
 

@@ -23,10 +23,13 @@ BLOCK_BYTES = 4096
 _KIB = 1 << 10
 #: What Python spends on a node that a pass serves, beside its record and its tasks.
 _SEARCH_BYTES = 512
+_NAME_BYTES = 256
 #: Two routes, and their share of the arrays that list them.
 _SPLIT_BYTES = 2 * ROUTE.itemsize + 24
 #: Reordering into more parts than leave this much for each write takes two rounds instead.
 _LEAST_WRITE = 2 * _KIB
+#: With less, a second job that splits nodes on disk costs more in passes than it gains.
+_LEAST_FOR_A_JOB = 3 << 20
 #: One pass reorders the rows for at most this many trees, which bounds the disk that they take.
 _MOST_SPILLED = 16
 
@@ -75,7 +78,7 @@ class Budget:
         self._resources, self._is_chosen = resources, resources.memory is not None
         self.total = _available_memory() // 2 if resources.memory is None else resources.memory
         self._feature_count, self._trees, self._max_leaves = feature_count, trees, max_leaves
-        self.require(self._least(USUAL_CLASSES))
+        self.keep_names(0)
 
     def require(self, least: int) -> None:
         """Refuse a budget below `least`."""
@@ -83,6 +86,11 @@ class Budget:
             self.total = max(self.total, least)
         if self.total < least:
             raise refusal(self.total, least)
+
+    def keep_names(self, count: int) -> None:
+        """Set aside what the names of levels and groups take."""
+        self._name_bytes = _NAME_BYTES * max(0, count - 100)
+        self.require(self._least(USUAL_CLASSES))
 
     @property
     def reading(self) -> int:
@@ -114,22 +122,26 @@ class Budget:
         working = self.total - self.reading - min(self.total // 16, 512 * _KIB)
         working -= codebook.dictionary.nbytes + self._listing_bytes
         rows, row_bytes = codebook.row_count, codebook.row_bytes
-        jobs = max(1, min(jobs, self._trees, self.total // least))
         ranking = self._ranking_bytes(codebook.class_count)
-        tables = self._table_bytes(codebook.class_count)
-        buffers = min((working // jobs - ranking) // 4, (5 << 19) + tables)
 
         # A bag holds 63.2% of the rows, give or take a few times their square root.
         loaded_row = 4 * (codebook.data_words + 1 + (codebook.class_count == 0))
         bag = min(rows + 4, int(0.633 * rows + 4 * math.sqrt(rows)) + 4) * loaded_row
+
+        def buffers_for(jobs: int) -> int:
+            tables = self._table_bytes(codebook.class_count)
+            return min((working // jobs - ranking) // 4, (5 << 19) + tables)
+
+        jobs = max(1, min(jobs, self._trees, self.total // least))
         # A tree that is loaded whole grows about twice as fast, which can be worth a few jobs.
-        whole_jobs = working // (bag + buffers + ranking)
-        jobs = whole_jobs if jobs / 2 <= whole_jobs < jobs else jobs
+        whole_jobs = min(jobs, working // (bag + buffers_for(jobs) + ranking))
+        disk_jobs = max(1, min(jobs, working // _LEAST_FOR_A_JOB))
+        jobs = whole_jobs if disk_jobs <= 2 * whole_jobs else disk_jobs
+        buffers = buffers_for(jobs)
 
         on_demand, reorders = self._resources.on_demand, self._resources.reorder
-        holds = self._resources.holds_results or not self._is_chosen
         spare = working - jobs * (buffers + ranking)
-        resident = holds and codebook.table_bytes + jobs * bag <= spare
+        resident = codebook.table_bytes + jobs * bag <= spare
         spare = (spare - resident * codebook.table_bytes) // jobs
 
         chunk_rows = max(1, min(buffers // 4, 384 * _KIB) // (2 * row_bytes + 12))
@@ -142,17 +154,10 @@ class Budget:
         search_bytes = _SEARCH_BYTES + record_bytes + (tried + 1) * TASK.itemsize
         search_bytes += marks_blocks * (rows >> block_shift + 3)
         top_splits = max(4, spare // 2 // _LEAST_WRITE) if on_demand or reorders else 1
-        # Trees that grow together share their passes, which saves more reads than the room would.
-        # Their small arrays reuse what reading left with the allocator.
-        reused, splits = self.reading // jobs, min(2 + 3 * bag // spare, top_splits)
-        share = (reused + spare // 4) // 2
-        together = min(
-            share // (splits * _SPLIT_BYTES + search_bytes // 4), -(-self._trees // jobs)
-        )
-        together = max(1, together) if on_demand and splits_on_disk else 1
-        searches = max(2, min(share // search_bytes, together * splits)) if on_demand else 2
-        objects = together * splits * _SPLIT_BYTES + searches * search_bytes
-        objects = splits_on_disk * min(max(0, objects - reused), spare // 3)
+        together, searches, objects = 1, 2, 0
+        if splits_on_disk:
+            splits = min(2 + 3 * bag // spare, top_splits)
+            together, searches, objects = self._sharing(jobs, spare, splits, search_bytes)
         disk = shutil.disk_usage(self._resources.scratch or tempfile.gettempdir()).free
         spilled = (disk // 2 - codebook.table_bytes) // jobs // bag
         room = min(spare - objects, max(rows * (loaded_row + 4), least))
@@ -161,7 +166,7 @@ class Budget:
             cache = self.total
         else:
             room = min(room, spare - objects - cache)
-        kept = holds * max(0, spare - objects - cache - room)
+        kept = max(0, spare - objects - cache - room)
 
         return Plan(
             jobs=jobs,
@@ -185,14 +190,32 @@ class Budget:
             kept_records=0 if splits_on_disk else record_bytes,
         )
 
+    def _sharing(
+        self, jobs: int, spare: int, splits: int, search_bytes: int
+    ) -> tuple[int, int, int]:
+        """The trees that grow together, the nodes in a pass, and what they take from `spare`.
+
+        Trees that grow together share their passes, which saves more reads than the room would.
+        """
+        # Their small arrays reuse what reading left with the allocator, but not in other threads.
+        reused = self.reading * (jobs == 1)
+        half, tree_bytes = (reused + spare // 4) // 2, splits * _SPLIT_BYTES
+        together, searches = 1, 2
+        if self._resources.on_demand:
+            together = half // (tree_bytes + search_bytes // 4)
+            together = max(1, min(together, -(-self._trees // jobs)))
+            searches = max(2, min(half // search_bytes, together * splits))
+        objects = together * tree_bytes + searches * search_bytes
+        return together, searches, min(max(0, objects - reused), spare // 3)
+
     def _ranking_bytes(self, class_count: int) -> int:
         """What it takes to choose a tree's best splits among those found so far."""
         return self._max_leaves * (2 * _KIB + 64 * class_count)
 
     @property
     def _listing_bytes(self) -> int:
-        """What it takes to know where the finished trees are, beyond the usual number of them."""
-        return 3 * _KIB // 4 * max(0, self._trees - 150)
+        """What it takes to list the finished trees and the names, beyond the usual numbers."""
+        return 3 * _KIB // 4 * max(0, self._trees - 150) + self._name_bytes
 
     def _table_bytes(self, class_count: int) -> int:
         """What the arrays with an entry for each feature or class take."""
@@ -231,6 +254,11 @@ def _available_memory() -> int:
         with suppress(OSError, ValueError):
             allowed = int(Path("/sys/fs/cgroup", limit).read_text())
             available = min(available, allowed - _psutil().Process().memory_info().rss)
+    if sys.platform == "linux":
+        process = _psutil().Process()
+        allowed = process.rlimit(_psutil().RLIMIT_AS)[0]
+        if allowed > 0:
+            available = min(available, (allowed - process.memory_info().vms) // 2)
     return available
 
 

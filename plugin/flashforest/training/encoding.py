@@ -38,7 +38,7 @@ def keys_of(values: NDArray[Any]) -> NDArray[np.uint32]:
     return keys
 
 
-def _values_of(keys: NDArray[np.uint32]) -> NDArray[np.float32]:
+def values_of(keys: NDArray[np.uint32]) -> NDArray[np.float32]:
     bits = keys.view(np.int32)
     return (bits ^ (~bits >> 31 | np.int32(-(2**31)))).view(np.float32)
 
@@ -61,6 +61,14 @@ class Codebook:
     code_words: int
     #: The number of the row that weighs most, or -1 if rows have no weights.
     heaviest_row: int = -1
+
+    def of_keys(self) -> Codebook:
+        """One for rows of plain keys and two more words, which hold values that this one lacks."""
+        fields = np.zeros_like(self.fields)
+        fields["word"] = np.arange(len(fields))
+        fields[["mask", "has_missing", "plain_bits"]] = (MISSING_KEY, 1, 32)
+        words = self.feature_count + 1 - len(self.target_words)
+        return Codebook(fields, np.zeros(1, np.uint32), self.labels, self.row_count, words)
 
     @property
     def feature_count(self) -> int:
@@ -136,17 +144,6 @@ class Codebook:
             return rows[:, self.target_words].copy(order="C").view("<f8")[:, 0]
         field = self.fields[-1]
         return rows[:, int(field["word"])] >> int(field["shift"]) & int(field["mask"])
-
-    def values(self, features: NDArray[Any], codes: NDArray[np.uint32]) -> NDArray[np.float64]:
-        """What the codes stand for. The missing code is NaN."""
-        plain = self.fields["plain_bits"].astype(np.uint32)[features]
-        ranks = codes >> plain
-        high = self.dictionary.take(self.fields["first"][features] + ranks, mode="clip")
-        keys = high << plain | codes - (ranks << plain)
-        if self.fields["has_missing"].any():
-            mask, has_missing = self.fields["mask"][features], self.fields["has_missing"][features]
-            keys[(codes == mask) & (has_missing > 0)] = MISSING_KEY
-        return _values_of(keys).astype(np.float64)
 
 
 class FeatureSurvey:

@@ -71,7 +71,8 @@ class Grower:
             with self._scan.joined():
                 waiting = splitter.split(replace(whole, reader=self._scan), roots)
         for some in np.array_split(roots, -(-len(roots) // plan.spilled_trees)):
-            spill = self._spilled(tops, whole, waiting[np.isin(tops.routes["tree"][waiting], some)])
+            trees = tops.routes["tree"][waiting]
+            spill = self._spilled(tops, whole, waiting[(some[0] <= trees) & (trees <= some[-1])])
             for root in some.tolist():
                 tree = new_tree(seeds[root])
                 self._assemble(tree, root, splitter, tops, whole, spill)

@@ -3,102 +3,183 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest import Task
+from flashforest.forest import Forest, Task
 from flashforest.training.budget import Budget
 from flashforest.training.encoding import Codebook, FeatureSurvey, keys_of
 from flashforest.training.monitor import Monitor
-from flashforest.training.sources import Source
+from flashforest.training.settings import Recipe
+from flashforest.training.sources import Chunk, Source
 from flashforest.training.storage import Scratch, Store, StoredTable, mapped_zeros
+from flashforest.training.stored_forest import description
 from flashforest.training.targets import Targets
+from flashforest.training.weights import Weights
 
-#: A row of keys for each feature, and the target as numbers.
-_Batch = tuple[NDArray[np.uint32], NDArray[np.float64]]
+
+class Batch(NamedTuple):
+    #: A row of keys for each feature.
+    keys: NDArray[np.uint32]
+    target: NDArray[Any]
+    weights: NDArray[Any] | None
 
 
 class Intake:
     """Making one is the first pass. A small input is held, so that it is parsed only once."""
 
     def __init__(
-        self, source: Source, task: Task | None, budget: Budget, scratch: Scratch, monitor: Monitor
+        self,
+        source: Source,
+        task: Task | None,
+        recipe: Recipe,
+        budget: Budget,
+        scratch: Scratch,
+        monitor: Monitor,
     ) -> None:
         self._source, self._budget, self._scratch, self._monitor = source, budget, scratch, monitor
         self._targets = Targets(source.target_place, task)
-        self._held: deque[_Batch] | None = deque()
-        features = FeatureSurvey(len(source.feature_names), budget.dictionary_size)
+        self._weights = Weights(recipe, source.target_place)
+        self._held: deque[Batch] | None = deque()
+        #: Each row is its features' keys, and then the target's number in two words.
+        self._held_out = Store(scratch)
         monitor.begin("Reading", source.expected_rows)
-        for keys, numbers in self._batches():
-            features.add(keys)
-            self._targets.add(numbers)
+        budget.keep_names(source.list_names(budget.reading, recipe.seed))
+        features = FeatureSurvey(len(source.feature_names), budget.dictionary_size)
+        for batch in self._batches(self._noting_held_out(source.chunks(budget.reading)), True):
+            features.add(batch.keys)
+            self._targets.add(batch.target)
+            self._weights.add(batch.target, batch.weights)
             if features.row_count > limits.MAX_TRAINING_ROWS:
                 raise FlashforestError(
                     f"{source.target_place} has more than the limit of "
                     f"{limits.MAX_TRAINING_ROWS:,} rows"
                 )
-            if features.row_count * (4 * len(keys) + 12) > budget.held_input:
+            if features.row_count * (4 * len(batch.keys) + 16) > budget.held_input:
                 self._held = None
             elif self._held is not None:
-                self._held.append((keys, numbers))
+                self._held.append(batch)
+        deque(self._batches(source.test_chunks(budget.reading), True))
+        #: Why it classifies or regresses.
         labels, self.reason = self._targets.decide()
+        self._weights.settle(labels, self._targets.stored)
         self.codebook = features.codebook(labels)
+        if self._weights.differ:
+            self.codebook = replace(self.codebook, heaviest_row=0)
+        #: A forest of no trees.
+        self.description: Forest = description(source, labels)
+        self.class_counts = self._targets.class_counts
+        # A class that the forest cannot answer is better refused now than after growing.
+        self.held_out_count = sum(len(truth) for _, truth in self.held_out(budget.batch_rows))
 
-    def stored(self, codebook: Codebook, in_memory: bool) -> StoredTable:
-        """The second pass."""
-        done = 0
-        shape = codebook.row_count, codebook.row_words
+    def rows(self) -> Iterator[Batch]:
+        """The second pass, with class numbers or amounts, and with weights where they differ."""
+        done, step = 0, max(1, self._budget.reading // 4 // self.codebook.row_bytes)
+        held, self._held = self._held, None
+        reading = self._budget.reading
+        for batch in (
+            self._batches(self._source.chunks(reading)) if held is None else self._released(held)
+        ):
+            for start in range(0, len(batch.target), step):
+                part = slice(start, start + step)
+                target = self._targets.stored(batch.target[part])
+                done += len(batch.target[part])
+                if target is None or done > self.codebook.row_count:
+                    raise self._changed()
+                samples = None if batch.weights is None else batch.weights[part]
+                weights = self._weights.of(target, samples) if self._weights.differ else None
+                yield Batch(batch.keys[:, part], target, weights)
+        if done < self.codebook.row_count:
+            raise self._changed()
+
+    def stored(self, codebook: Codebook, in_memory: bool) -> tuple[StoredTable, Codebook]:
+        """The encoded rows, and the codebook with their heaviest."""
+        done, heaviest, shape = 0, 0, (codebook.row_count, codebook.row_words)
         content: NDArray[np.uint32] | Store = Store(self._scratch)
         if in_memory:
             content = mapped_zeros(shape[0] * shape[1], np.uint32).reshape(shape)
         self._monitor.begin("Encoding", codebook.row_count)
-        step = max(1, self._budget.reading // 4 // codebook.row_bytes)
-        for keys, numbers in self._batches() if self._held is None else self._released(self._held):
-            for start in range(0, len(numbers), step):
-                part = slice(start, start + step)
-                target = self._targets.stored(numbers[part])
-                rows = None if target is None else codebook.encode(keys[:, part], target, done)
-                if rows is None or done + len(rows) > codebook.row_count:
-                    raise self._changed()
-                if isinstance(content, Store):
-                    content.append(rows)
-                else:
-                    content[done : done + len(rows)] = rows
-                done += len(rows)
-        if done < codebook.row_count:
-            raise self._changed()
-        return StoredTable(content, *shape)
+        for keys, target, weights in self.rows():
+            rows = codebook.encode(keys, target, done)
+            if rows is None:
+                raise self._changed()
+            if weights is not None:
+                words = rows[:, -2] = self._weights.stored(weights)
+                if words.max() > heaviest:
+                    heaviest = words.max()
+                    codebook = replace(codebook, heaviest_row=done + int(words.argmax()))
+            if isinstance(content, Store):
+                content.append(rows)
+            else:
+                content[done : done + len(rows)] = rows
+            done += len(rows)
+        return StoredTable(content, *shape), codebook
 
-    def _released(self, held: deque[_Batch]) -> Iterator[_Batch]:
+    def held_out(self, size: int) -> Iterator[tuple[NDArray[np.uint32], NDArray[Any]]]:
+        """The rows to score, `size` at a time: keys and two more words, and their targets."""
+        width = len(self._source.feature_names) + 2
+        table = StoredTable(self._held_out, self._held_out.size // (4 * width), width)
+        size = max(1, min(size, table.row_count))
+        for rows in table.chunks(mapped_zeros(size * width, np.uint32).reshape(size, width)):
+            numbers = rows[:, -2:].copy().view(np.float64)[:, 0]
+            truth = self._targets.stored(numbers)
+            if truth is None:
+                raise FlashforestError(
+                    f"{self._source.target_place}: the class {self._targets.stranger(numbers)!r} "
+                    "is in the file of --test but not in the data, so the forest could not learn it"
+                )
+            yield rows, truth
+
+    def _noting_held_out(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        """A class that only held-out groups have is a class all the same, and counts as missed."""
+        for chunk in chunks:
+            if chunk.held_out is not None and chunk.held_out.any():
+                self._targets.add(self._targets.numbers(chunk.target)[chunk.held_out])
+            yield chunk
+
+    def _released(self, held: deque[Batch]) -> Iterator[Batch]:
         while held:
-            self._monitor.advance(len(held[0][1]))
+            self._monitor.advance(len(held[0].target))
             yield held.popleft()
 
-    def _batches(self) -> Iterator[_Batch]:
+    def _batches(self, chunks: Iterable[Chunk], keeps_held_out: bool = False) -> Iterator[Batch]:
         """Chunks are small, since parsing takes many times their size, so they are gathered."""
-        width = len(self._source.feature_names)
+        width, has_weights = len(self._source.feature_names), self._source.has_weights
         size, filled = min(self._budget.batch_rows, self._source.most_rows + 1), 0
-        self._scratch.read += self._source.size
-        for chunk in self._source.chunks(self._budget.reading):
-            new_keys, new_numbers = keys_of(chunk.features), self._targets.numbers(chunk.target)
+
+        def batch(count: int) -> Batch:
+            weights = columns[-1, :count].view(np.float32) if has_weights else None
+            return Batch(columns[:width, :count], numbers[:count], weights)
+
+        for chunk in chunks:
+            new, new_numbers = keys_of(chunk.features), self._targets.numbers(chunk.target)
             self._monitor.advance(len(new_numbers))
+            if chunk.weights is not None:
+                new = np.vstack([new, chunk.weights.view(np.uint32)])
+            if (held := chunk.held_out) is not None:
+                if keeps_held_out:
+                    words = new_numbers[held].view(np.uint32).reshape(-1, 2)
+                    self._held_out.append(np.hstack([new[:width, held].T, words]))
+                new, new_numbers = new[:, ~held], new_numbers[~held]
             while count := min(size - filled, len(new_numbers)):
                 if not filled:
-                    words = mapped_zeros((width + 2) * size, np.uint32)
-                    numbers = words[: 2 * size].view(np.float64)
-                    keys = words[2 * size :].reshape(width, size)
-                keys[:, filled : filled + count] = new_keys[:, :count]
+                    memory = mapped_zeros((len(new) + 2) * size, np.uint32)
+                    numbers = memory[: 2 * size].view(np.float64)
+                    columns = memory[2 * size :].reshape(len(new), size)
+                columns[:, filled : filled + count] = new[:, :count]
                 numbers[filled : filled + count] = new_numbers[:count]
-                new_keys, new_numbers = new_keys[:, count:], new_numbers[count:]
+                new, new_numbers = new[:, count:], new_numbers[count:]
                 filled = (filled + count) % size
                 if not filled:
-                    yield keys, numbers
+                    yield batch(size)
         if filled:
-            yield keys[:, :filled], numbers[:filled]
+            yield batch(filled)
 
     def _changed(self) -> FlashforestError:
         return FlashforestError(

@@ -7,8 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-#: Takes a stage's name, how much of it is done, and how much there is.
-Listener = Callable[[str, float, float], None]
+from flashforest.support.progress import Listener
 
 
 class Stopped(Exception):

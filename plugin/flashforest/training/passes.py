@@ -139,7 +139,7 @@ class Passes:
         words = self.memory[: self._plan.room // 4 * 4].view(np.uint32)
         buffer, items, weights = np.split(words, [size * width, size * (width + 1) + PADDING])
         trees = routes["tree"][indexes]
-        by_tree = [np.flatnonzero(trees == tree) for tree in np.unique(trees)]
+        by_tree = [np.flatnonzero(trees == tree) for tree in np.flatnonzero(np.bincount(trees))]
         orders = [tops.ways_to(indexes[own], place.root) for own in by_tree]
         scans = [_pass(tops, place, order) for order in orders]
         work, step = self._workspace.address, len(self.buffer)

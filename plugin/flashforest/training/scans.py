@@ -70,6 +70,9 @@ class SharedScan:
         while True:
             yield from self.table.chunks(buffer)
 
+    def __sizeof__(self) -> int:
+        return self.table.size  # joblib sends a large argument to a Dask cluster once, by itself.
+
     def __reduce__(self) -> tuple[Any, ...]:
         return SharedScan, (self.table, self._chunk_rows)  # Another process reads for itself.
 

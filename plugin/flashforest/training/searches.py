@@ -75,7 +75,7 @@ class Splitter:
             own = np.concatenate([roots, np.arange(first, tops.count)])
             states, rows = tops.routes["state"], tops.routes["rows"]
             if splits and tops.count > first:
-                busy = own[np.isin(states[own], (UNSEEN, SEARCHED, LARGE))]
+                busy = own[states[own] <= LARGE]
                 large = rows[busy][rows[busy] > self._passes.rows_that_fit].sum(dtype=np.int64)
                 sharers = plan.jobs if isinstance(place.reader, SharedScan) else 1
                 pays = plan.marks_blocks or large * sharers >= _TAIL * place.table.row_count
@@ -139,12 +139,17 @@ class Splitter:
         served = [each for each in searches if each.counted or not len(each.tasks)]
         served += [each for each in searches if each.kind == SURVEY and each not in served]
         counting = [(address(each.node), address(each.tasks), each.counted) for each in served]
-        share = min(room, 8 * room // max(1, sum(each.counted for each in served)))
+        # The largest nodes hold up the rest, so they get the most.
+        rows = self._tops.routes["rows"][[each.index for each in served]] + 1.0
+        claims = (rows / rows.max()).tolist()
+        share = min(room, 16 * room // max(1, sum(each.counted for each in served)))
         start = address(self._passes.memory)
         while True:
             end = start
-            for arguments in counting:
-                end = self._kernels.allot(self._workspace.address, *arguments, share, end)
+            for arguments, claim in zip(counting, claims, strict=True):
+                end = self._kernels.allot(
+                    self._workspace.address, *arguments, int(share * claim), end
+                )
             if end - start <= self._plan.room:
                 break
             share = share * 7 // 8

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
+from typing import Any
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
+
+#: The class weights that give every class the same weight in all.
+BALANCED = "balanced"
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,8 @@ class Recipe:
     skip_constant_features: bool = False
     bootstrap: bool = True
     seed: int = 0
+    #: `BALANCED`, or the weight of each class that does not weigh 1.
+    class_weights: Mapping[Any, float] | str | None = None
 
     def __post_init__(self) -> None:
         _check_whole("the number of trees", self.trees, 1, limits.MAX_TREES)
@@ -30,6 +37,15 @@ class Recipe:
             _check_whole("the greatest depth", self.max_depth, 1, 2**31)
         if self.max_leaves is not None:
             _check_whole("the number of leaves", self.max_leaves, 2, limits.MAX_NODES)
+        weights = self.class_weights
+        is_listed = isinstance(weights, Mapping) and all(
+            isinstance(weight, Real) and 0 <= float(weight) < 1e30 for weight in weights.values()
+        )
+        if not (is_listed or weights is None or weights == BALANCED):
+            raise FlashforestError(
+                f"the class weights cannot be {weights!r}; give {BALANCED}, or a number from 0 up "
+                "for each class that is to weigh other than 1"
+            )
 
     def features_tried(self, feature_count: int, classifies: bool) -> int:
         wanted = self.max_features
@@ -64,8 +80,6 @@ class Resources:
     on_demand: bool = True
     #: Where temporary files go. None is the system's folder for them.
     scratch: Path | None = None
-    #: Whether the table and the trees may stay in memory once they are grown.
-    holds_results: bool = True
     #: For the paper's experiments: drop our files from the system's cache before each pass.
     evicts: bool = False
     #: For their baseline: with `on_demand` off, the cache of blocks has all of `memory` to itself.

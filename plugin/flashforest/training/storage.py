@@ -26,7 +26,7 @@ _SEGMENT_BYTES = 4 << 20
 
 
 def address(array: NDArray[Any]) -> int:
-    return int(array.__array_interface__["data"][0])
+    return array.ctypes.data
 
 
 def mapped_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:

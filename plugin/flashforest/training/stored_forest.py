@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flashforest.forest import Forest, Task
+from flashforest.forest import Forest, Label, Task
 from flashforest.forest.file import Streamed, write_forest
 from flashforest.forest.thresholds import Precision, find_cuts
 from flashforest.training.encoding import Codebook
+from flashforest.training.sources import Source
 from flashforest.training.trees import COLUMNS, StoredTree
 
 _TYPES: dict[str, np.dtype[Any]] = {
@@ -25,12 +26,33 @@ _TYPES: dict[str, np.dtype[Any]] = {
 }
 
 
+def _whole_thresholds(thresholds: NDArray[np.float32]) -> NDArray[np.int64]:
+    if (abs(thresholds) < 1 << 23).all():  # Here float32 holds every integer.
+        return np.floor(thresholds).astype(np.int64)
+    return find_cuts(0, thresholds, Precision.FLOAT32).whole_threshold
+
+
+def description(source: Source, labels: tuple[Label, ...]) -> Forest:
+    """A forest of no trees, which says what it takes and what it answers."""
+    arrays: dict[str, Any] = {name: np.empty(0, dtype) for name, dtype in _TYPES.items()}
+    arrays["leaves"] = np.empty((0, len(labels) or 1))
+    return Forest(
+        task=Task.CLASSIFICATION if labels else Task.REGRESSION,
+        feature_names=source.feature_names,
+        base=np.zeros(len(labels) or 1),
+        labels=labels,
+        naming=source.naming,
+        categories=source.categories,
+        window=source.window,
+        **arrays,
+    )
+
+
 @dataclass(frozen=True)
 class StoredForest:
     trees: Sequence[StoredTree]
     codebook: Codebook
-    feature_names: tuple[str, ...]
-    naming: str
+    description: Forest
 
     @property
     def split_count(self) -> int:
@@ -59,27 +81,13 @@ class StoredForest:
 
     def _outline(self) -> Forest:
         """All but the trees."""
-        labels = self.codebook.labels
-        arrays: dict[str, Any] = {name: np.empty(0, dtype) for name, dtype in _TYPES.items()}
-        arrays["leaves"] = np.empty((0, len(labels) or 1))
-        return Forest(
-            task=Task.CLASSIFICATION if labels else Task.REGRESSION,
-            feature_names=self.feature_names,
-            base=np.zeros(len(labels) or 1),
-            divisor=float(len(self.trees)),
-            labels=labels,
-            naming=self.naming,
-            **arrays,
-        )
+        return replace(self.description, divisor=float(len(self.trees)))
 
     def _streams(self) -> dict[str, Streamed]:
         splits = self.split_count
         leaves = self.codebook.class_count + sum(tree.leaf_count for tree in self.trees)
         roots = (tree.moved(np.array([tree.root]), *before) for tree, before in self._placed())
-        whole = (
-            find_cuts(0, threshold, Precision.FLOAT32).whole_threshold
-            for threshold in self._column("threshold")
-        )
+        whole = map(_whole_thresholds, self._column("threshold"))
         return {
             **{name: Streamed(splits, self._column(name)) for name in COLUMNS},
             "roots": Streamed(len(self.trees), roots),

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Label, Task
+from flashforest.training.sources.levels import refuse_lookalikes
 
 #: A target of up to this many whole values classifies unless the user says otherwise.
 USUAL_CLASSES = 32
@@ -25,6 +26,7 @@ class Targets:
         self._place, self._task = place, task
         self._texts: dict[str, int] = {}
         self._values = np.empty(0)
+        self._counts: NDArray[Any] = np.empty(0)
         self._has_fractions = False
         self._classes = np.empty(0, np.int64)
 
@@ -43,7 +45,9 @@ class Targets:
     def add(self, numbers: NDArray[np.float64]) -> None:
         self._has_fractions |= bool((numbers != np.floor(numbers)).any())
         if self._task is Task.CLASSIFICATION or self._texts or len(self._values) <= USUAL_CLASSES:
-            self._values = np.union1d(self._values, numbers)
+            found, counts = np.unique(numbers, return_counts=True)
+            self._values, places = np.unique(np.append(self._values, found), return_inverse=True)
+            self._counts = np.bincount(places, np.append(self._counts, counts))
         if self._task is Task.CLASSIFICATION:
             self._check_class_count(len(self._values))
 
@@ -68,14 +72,28 @@ class Targets:
             )
         if not classifies:
             return (), reason
-        found: list[Any] = list(self._texts) or self._values.tolist()
+        found: list[Any] = self._values.tolist()
+        if texts := list(self._texts):
+            found = [texts[int(number)] for number in found]
         if not self._texts or all(map(_PLAIN_NUMBER.fullmatch, found)):
             found = [float(label) + 0.0 for label in found]
             if all(label.is_integer() for label in found):
                 found = list(map(int, found))
+        else:
+            refuse_lookalikes(texts, self._place)
         places = {label: place for place, label in enumerate(sorted(set(found)))}
         self._classes = np.array([places[label] for label in found])
         return tuple(places), reason
+
+    @property
+    def class_counts(self) -> NDArray[Any]:
+        """After `decide`: the rows of each class."""
+        return np.bincount(self._classes, self._counts[: len(self._classes)])
+
+    def stranger(self, numbers: NDArray[np.float64]) -> str:
+        """The first of these targets that is no class."""
+        number = numbers[~np.isin(numbers, self._values)][0]
+        return list(self._texts)[int(number)] if self._texts else f"{number:g}"
 
     def stored(self, numbers: NDArray[np.float64]) -> NDArray[Any] | None:
         """After `decide`: class numbers, or the amounts. None if a class was not seen before."""

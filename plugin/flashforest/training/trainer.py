@@ -5,25 +5,25 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from flashforest import limits
 from flashforest.errors import FlashforestError, import_extra
 from flashforest.forest import Task
+from flashforest.scoring.score import Score
+from flashforest.training import scores
 from flashforest.training.budget import Budget, Plan
 from flashforest.training.encoding import Codebook
 from flashforest.training.grower import Grower
 from flashforest.training.intake import Intake
 from flashforest.training.kernels import is_compiled, load_kernels
 from flashforest.training.monitor import Monitor
-from flashforest.training.out_of_bag import Score, out_of_bag_score
 from flashforest.training.passes import Usage
 from flashforest.training.scans import SharedScan
 from flashforest.training.settings import Recipe, Resources
 from flashforest.training.sources import Source
 from flashforest.training.storage import Scratch, Store, StoredTable
 from flashforest.training.stored_forest import StoredForest
-from flashforest.training.trees import DeepTree, RankedTree, Ranking, StoredTree
+from flashforest.training.trees import DeepTree, RankedTree, StoredTree
 from flashforest.training.workspace import Workspace
 
 #: What a split and a score of a leaf take in a `.forest` file.
@@ -41,7 +41,7 @@ class Training:
         resources: Resources,
         monitor: Monitor | None = None,
     ) -> None:
-        self._source, self._resources, self._monitor = source, resources, monitor or Monitor()
+        self._resources, self._monitor = resources, monitor or Monitor()
         self._recipe, feature_count = recipe, len(source.feature_names)
         recipe.features_tried(feature_count, True)  # A mistake is refused before a long read.
         leaves = min(recipe.max_leaves or 0, source.most_rows + 1)
@@ -51,10 +51,8 @@ class Training:
         load_kernels()
         self.scratch = Scratch(resources.scratch, resources.evicts)
         self.usage = Usage()
-        self._intake = Intake(source, task, self.budget, self.scratch, self._monitor)
-        self.codebook = self._intake.codebook
-        #: Why it classifies or regresses.
-        self.reason = self._intake.reason
+        self.intake = Intake(source, task, recipe, self.budget, self.scratch, self._monitor)
+        self.codebook = self.intake.codebook
 
     def grow(self, for_a_file: bool = False) -> None:
         """Grow every tree. `for_a_file` gives up early on a forest that no file could hold."""
@@ -63,7 +61,8 @@ class Training:
         tried = recipe.features_tried(codebook.feature_count, bool(codebook.labels))
         plan = self.budget.plan(codebook, joblib.effective_n_jobs(resources.jobs), tried)
         self._plan = plan
-        self._table = self._intake.stored(codebook, plan.resident)
+        self._table, codebook = self.intake.stored(codebook, plan.resident)
+        self.codebook = codebook
         scan = SharedScan(self._table, plan.chunk_rows)
         self._monitor.begin("Growing", recipe.trees)
         shared = scan, codebook, recipe, plan, self.scratch, self._monitor, for_a_file
@@ -78,19 +77,24 @@ class Training:
         for _, usage in results:
             self.usage.add(usage)
 
-    def forest(self, leaves: int | None = None) -> StoredForest:
-        """The forest. Where the recipe limits the leaves, `leaves` may lower that limit."""
-        store = Store(self.scratch, self._plan.room // 4)
-        trees = [
-            tree.cut_to(leaves, self.codebook, store) if isinstance(tree, Ranking) else tree
-            for tree in self._grown
-        ]
-        return StoredForest(trees, self.codebook, self._source.feature_names, self._source.naming)
+    def forest(self) -> StoredForest:
+        return StoredForest(self._grown, self.codebook, self.intake.description)
 
-    def out_of_bag(self, forest: StoredForest) -> Score:
+    def out_of_bag(self) -> Score | None:
         workspace = Workspace(self.codebook, self._recipe, self._plan)
-        room = self._plan.jobs * (self._plan.room + self._plan.cache) * 3 // 4
-        return out_of_bag_score(forest, self._table, workspace, room, self._monitor)
+        room = self._scoring_room
+        return scores.out_of_bag_score(self.forest(), self._table, workspace, room, self._monitor)
+
+    def held_out(self) -> Score | None:
+        """The score on all the rows that the data held out."""
+        forest, plain = self.forest(), self.codebook.of_keys()
+        self._monitor.begin("Scoring", self.intake.held_out_count * len(forest.trees))
+        rows = self.intake.held_out(scores.batch_size(forest, plain.row_words, self._scoring_room))
+        return scores.score(forest, rows, Workspace(plain, self._recipe, self._plan), self._monitor)
+
+    @property
+    def _scoring_room(self) -> int:
+        return self._plan.jobs * (self._plan.room + self._plan.cache) * 7 // 8
 
     def release_table(self) -> None:
         """Give back the memory or the disk that the rows take."""
@@ -130,15 +134,15 @@ def _grow_share(
     scratch: Scratch,
     monitor: Monitor,
     for_a_file: bool,
-) -> tuple[list[StoredTree | Ranking], Usage]:
+) -> tuple[list[StoredTree], Usage]:
     """One job's trees."""
     grower = Grower(scan, codebook, recipe, plan, scratch, monitor)
     store = Store(scratch, plan.kept)
-    finished: list[Any] = []
+    finished: list[StoredTree] = []
 
     def new_tree(seed: int) -> DeepTree | RankedTree:
         if recipe.max_leaves:
-            return RankedTree(seed, recipe.max_leaves, store)
+            return RankedTree(seed, recipe.max_leaves, codebook, store)
         return DeepTree(seed, codebook, store)
 
     # Equal groups, since a last small one would make as many passes as the others.
@@ -147,7 +151,7 @@ def _grow_share(
         seeds = [_seed(recipe.seed, number) for number in numbers[start : start + step]]
         for tree in grower.grow(seeds, new_tree):
             finished.append(tree.finish())
-            if for_a_file and not recipe.max_leaves and len(finished).bit_count() == 1:
+            if for_a_file and len(finished).bit_count() == 1:
                 # The trees to come may be smaller, so only a clear miss stops the rest.
                 check_fits_a_file(finished, 1.2 * len(finished) / recipe.trees)
     return finished, grower.usage

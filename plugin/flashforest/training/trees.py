@@ -16,25 +16,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flashforest.forest.thresholds import Precision, find_cuts
 from flashforest.training.encoding import Codebook
-from flashforest.training.kernels.structs import NODE
-from flashforest.training.storage import Store
+from flashforest.training.kernels import load_kernels
+from flashforest.training.kernels.structs import PIECE
+from flashforest.training.storage import Store, address
 from flashforest.training.workspace import Nodes
 
 #: A piece is a run of a tree's splits, stored as these columns, followed by their new leaves.
 COLUMNS: dict[str, np.dtype[Any]] = {
     "left": np.dtype(np.int32),
     "right": np.dtype(np.int32),
-    "feature": np.dtype(np.uint16),
     "threshold": np.dtype(np.float32),
-    "nan_left": np.dtype(np.bool_),
     "left_share": np.dtype(np.float32),
+    "feature": np.dtype(np.uint16),
+    "nan_left": np.dtype(np.bool_),
 }
+_SPLIT_BYTES = sum(kind.itemsize for kind in COLUMNS.values())
 _LISTED = 3  # numbers for each piece
-#: What a `DeepTree` reads of a node.
-_READ = "slot weight left_weight mean label feature order low high saw_missing"
-_RANKED = np.dtype([(name, NODE[name]) for name in _READ.split()])
 
 
 @dataclass(frozen=True)
@@ -98,61 +96,39 @@ class DeepTree:
         return True
 
     def add(self, runs: Iterable[Nodes]) -> None:
+        codebook, write = self._codebook, load_kernels().write_piece
+        classes, tables = codebook.class_count, (codebook.fields, codebook.dictionary)
         for nodes, totals in runs:
-            labels, first = nodes["label"], self.split_count
-            splits = np.flatnonzero(nodes["feature"] >= 0)
-            mixed = np.flatnonzero((nodes["feature"] & labels) < 0)
-            first_leaf = self._codebook.class_count + self._leaf_count
-            references = ~labels
-            references[splits] = np.arange(first, first + len(splits))
-            references[mixed] = ~np.arange(first_leaf, first_leaf + len(mixed))
-
-            slots = nodes["slot"] - 2 * first
-            earlier = np.flatnonzero(slots < 0)
-            for index, slot in zip(earlier.tolist(), nodes["slot"][earlier].tolist(), strict=True):
-                if slot < 0:
-                    self._root = int(references[index])
-                    continue
-                piece = bisect_right(self._firsts, slot >> 1) - 1
-                offset, count = self._pieces[_LISTED * piece : _LISTED * piece + 2]
-                place = (slot & 1) * count + (slot >> 1) - self._firsts[piece]
-                self._store.write(offset + 4 * place, references[index : index + 1])
-            slots[earlier] = -1
-            children = np.zeros(2 * len(splits) + 1, np.int32)
-            children[slots] = references
-
-            if self._codebook.class_count:
-                leaves = totals[mixed] / nodes["weight"][mixed, None]
-            else:
-                leaves = nodes["mean"][mixed]
-            offset = self._write(nodes, splits, children[:-1].reshape(-1, 2).T)
-            self._store.append(leaves)
-            self._firsts.append(first)
-            self._pieces.extend((offset, len(splits), len(mixed)))
-            self.split_count += len(splits)
-            self._leaf_count += len(mixed)
+            columns = np.empty(len(nodes) * _SPLIT_BYTES, np.uint8)
+            leaves = np.empty((len(nodes), classes or 1))
+            earlier = np.empty((len(nodes), 2), np.int64)
+            given = *map(address, tables), classes, self.split_count, classes + self._leaf_count
+            outputs = address(columns), address(leaves), address(earlier)
+            piece = np.array([(*given, *outputs, 0, 0, 0)], PIECE)
+            write(address(piece), address(nodes), address(totals), len(nodes))
+            *_, split_count, leaf_count, earlier_count = piece.item()
+            for slot, reference in earlier[:earlier_count].tolist():
+                self._link(slot, reference)
+            offset = self._store.append(columns[: split_count * _SPLIT_BYTES], leaves[:leaf_count])
+            self._firsts.append(self.split_count)
+            self._pieces.extend((offset, split_count, leaf_count))
+            self.split_count += split_count
+            self._leaf_count += leaf_count
 
     def finish(self) -> StoredTree:
         listed_at = self._store.append(np.frombuffer(self._pieces, np.int64))
         counts = self.split_count, self._leaf_count, listed_at, len(self._firsts)
         return StoredTree(self._seed, self._store, self._codebook.class_count, self._root, *counts)
 
-    def _write(self, nodes: NDArray[Any], splits: NDArray[Any], children: NDArray[np.int32]) -> int:
-        features, turns = nodes["feature"][splits], (nodes["order"][splits] & 1).astype(np.uint32)
-        masks = self._codebook.fields["mask"][features]
-        low = self._codebook.values(features, nodes["low"][splits] - turns & masks)
-        high = self._codebook.values(features, nodes["high"][splits] - turns & masks)
-        # As in scikit-learn: half-way between the two sides, or infinite if one is all NaN.
-        middle = np.where(
-            np.isnan(high), np.inf, np.where(np.isnan(low), -np.inf, (low + high) / 2)
-        )
-        share = nodes["left_weight"][splits] / nodes["weight"][splits]
-        # Where the node saw no NaN, they follow the heavier child, also as in scikit-learn.
-        nan_left = np.where(nodes["saw_missing"][splits], turns > 0, share > 0.5)
-        threshold = find_cuts(features, middle, Precision.FLOAT32).threshold
-        return self._store.append(
-            children, features.astype(np.uint16), threshold, nan_left, share.astype(np.float32)
-        )
+    def _link(self, slot: int, reference: int) -> None:
+        """Tell a split in an earlier piece where its child is."""
+        if slot < 0:
+            self._root = reference
+            return
+        piece = bisect_right(self._firsts, slot >> 1) - 1
+        offset, count = self._pieces[_LISTED * piece : _LISTED * piece + 2]
+        place = (slot & 1) * count + (slot >> 1) - self._firsts[piece]
+        self._store.write(offset + 4 * place, np.array([reference], np.int32))
 
 
 class RankedTree:
@@ -161,8 +137,9 @@ class RankedTree:
     #: Its nodes get their slots at the end.
     split_count = 0
 
-    def __init__(self, seed: int, max_leaves: int, store: Store) -> None:
-        self.seed, self._max_leaves, self._store = seed, max_leaves, store
+    def __init__(self, seed: int, max_leaves: int, codebook: Codebook, store: Store) -> None:
+        self._seed, self._max_leaves = seed, max_leaves
+        self._finished = DeepTree(seed, codebook, store)
         self._known: list[Nodes] = []
         self._chosen: set[int] = set()
 
@@ -178,7 +155,7 @@ class RankedTree:
         nodes["slot"] = self._max_leaves
         kept: list[int] = []
         heap: list[tuple[float, int]] = []
-        reached, self._chosen = (self.seed,), set()
+        reached, self._chosen = (self._seed,), set()
         while True:
             for child in filter(place.__contains__, reached):
                 kept.append(place[child])
@@ -192,34 +169,12 @@ class RankedTree:
             reached = children[place[best]]
         self._known = [(nodes[kept], totals[kept])]
 
-    def finish(self) -> Ranking:
+    def finish(self) -> StoredTree:
+        # They stand as the root and then each chosen split's children, with its turn in `slot`.
         nodes, totals = self._known[0]
-        ranked = np.empty(len(nodes), _RANKED)
-        for name in _RANKED.names or ():
-            ranked[name] = nodes[name]
-        return Ranking(self.seed, self._store, self._store.append(ranked, totals), len(nodes))
-
-
-@dataclass(frozen=True)
-class Ranking:
-    """The root, then each chosen split's two children. `slot` is the turn of a node's split."""
-
-    seed: int
-    store: Store
-    offset: int
-    node_count: int
-
-    def cut_to(self, leaves: int | None, codebook: Codebook, store: Store) -> StoredTree:
-        """The very tree that a lower limit of `leaves` would have given."""
-        count = min(self.node_count, 2 * leaves - 1) if leaves else self.node_count
-        nodes = self.store.read(self.offset, count, _RANKED)
-        totals_at = self.offset + self.node_count * _RANKED.itemsize
-        totals = self.store.read(totals_at, count * codebook.class_count, np.int64)
-        turns = np.minimum(nodes["slot"], count // 2)
-        order = np.argsort(turns, kind="stable")
+        order = np.argsort(nodes["slot"], kind="stable")
         nodes = nodes[order]
-        nodes["feature"][count // 2 :] = -1
+        nodes["feature"][len(self._chosen) :] = -1
         nodes["slot"] = order - 1
-        tree = DeepTree(self.seed, codebook, store)
-        tree.add([(nodes, totals.reshape(count, codebook.class_count)[order])])
-        return tree.finish()
+        self._finished.add([(nodes, totals[order])])
+        return self._finished.finish()

@@ -44,15 +44,20 @@ def pack(field: Any, dictionary: int, keys: int, count: int, rows: int, width: i
     return unknown
 
 
-def place_left_out(address: int, seed: int, root: int, rows: int, count: int, cursors: int) -> int:
-    """Start the rows that a tree never saw at its root."""
+@kernel
+def key_of(field: Any, dictionary: int, code: int) -> int:
+    """The key of a code that is not the missing one."""
+    rank, plain = code >> field.plain_bits, code & (1 << field.plain_bits) - 1
+    return whole(words_at(dictionary, field.first)[rank]) << field.plain_bits | plain  # type: ignore[no-any-return]
+
+
+def pass_over_bag(address: int, seed: int, rows: int, count: int, cursors: int) -> int:
+    """Keep the rows that a tree has seen out of its vote."""
     work = work_at(address, 0)
     items = words_at(work.items, 0)
     for start in range(0, count, BATCH_ROWS):
         some = smaller(count - start, BATCH_ROWS)
         at = ints_at(cursors, start)
-        for row in range(some):
-            at[row] = root
         for drawn in range(draw_bag(work, seed, rows + 4 * start * work.row_words, some)):
             at[items[drawn]] = _DONE
     return 0
@@ -78,7 +83,7 @@ def walk(
     """
     work = work_at(address, 0)
     width, scores = work.row_words, work.class_count + (work.class_count == 0)
-    dictionary, moving = words_at(work.dictionary, 0), ints_at(work.items, 0)
+    moving = ints_at(work.items, 0)
     for start in range(0, count, BATCH_ROWS):
         some, at = smaller(count - start, BATCH_ROWS), ints_at(cursors, start)
         words, active = words_at(rows, start * width), 0
@@ -96,9 +101,7 @@ def walk(
                 if field.has_missing and code == field.mask:
                     side = 1 - split[2]
                 else:
-                    rank, plain = code >> field.plain_bits, code & (1 << field.plain_bits) - 1
-                    key = whole(dictionary[field.first + rank]) << field.plain_bits | plain
-                    side = key > split[1] & MISSING_KEY
+                    side = key_of(field, work.dictionary, code) > split[1] & MISSING_KEY
                 child = split[3 + side]
                 at[row], moving[still] = child, row
                 still += (child >= 0) & (child < split_end)

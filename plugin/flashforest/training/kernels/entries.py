@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from flashforest.training.kernels import coding, growth, passes, ranges, search
+from flashforest.training.kernels import coding, growth, passes, pieces, ranges, search
 from flashforest.training.kernels.native import (
     field_at,
     node_at,
@@ -28,7 +28,9 @@ def serve(work: int, scan: int, chunk: int, count: int, blocks: int) -> int:
 
 
 def bag_size(address: int, seed: int) -> int:
-    """The rows that a tree draws, or more than that where rows have weights of their own."""
+    """The rows that a tree draws, or all of them if their own weights have a say."""
+    if work_at(address, 0).heaviest_row >= 0:
+        return work_at(address, 0).row_count  # type: ignore[no-any-return]
     work, drawn = work_at(address, 0), 0
     weights = words_at(work.weights, 0)
     for start in range(0, work.row_count, BATCH_ROWS):
@@ -101,6 +103,7 @@ ENTRIES: tuple[Callable[..., Any], ...] = (
     search_range,
     end_search,
     pack,
-    coding.place_left_out,
+    coding.pass_over_bag,
     coding.walk,
+    pieces.write_piece,
 )

@@ -106,6 +106,8 @@ def _pointer(item: Any) -> Any:
 
 
 bytes_at = _pointer(types.uint8)
+halves_at = _pointer(types.uint16)
+floats_at = _pointer(types.float32)
 words_at = _pointer(types.uint32)
 ints_at = _pointer(types.int32)
 longs_at = _pointer(types.int64)
@@ -117,6 +119,7 @@ pending_at = _pointer(numba.from_dtype(structs.PENDING))
 route_at = _pointer(numba.from_dtype(structs.ROUTE))
 need_at = _pointer(numba.from_dtype(structs.NEED))
 pass_at = _pointer(numba.from_dtype(structs.PASS))
+piece_at = _pointer(numba.from_dtype(structs.PIECE))
 work_at = _pointer(numba.from_dtype(structs.WORK))
 
 

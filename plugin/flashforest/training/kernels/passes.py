@@ -51,6 +51,8 @@ _POISSON = tuple(
     int(share * 2**32)
     for share in accumulate(1 / math.e / math.factorial(k) for k in range(MOST_DRAWS))
 )
+#: Even the heaviest rows miss this share of the bags, so that rare classes have a score out of bag.
+_LEAST_LEFT_OUT = 1 / 16
 
 
 @kernel
@@ -87,14 +89,29 @@ def draw_bag(work: Any, seed: int, chunk: int, count: int) -> int:
     draw(work, seed, count)
     if work.heaviest_row >= 0:
         for row in range(count):
-            # Rounding at random keeps the mean, and leaves most light rows out of the bag.
-            chance = shifted(mix(seed + whole(numbers[row * width])), 64 - WEIGHT_POINT)
-            weights[row] = whole(weights[row]) * whole(own[row * width]) + chance >> WEIGHT_POINT
+            number, weight = whole(numbers[row * width]), whole(own[row * width])
+            weights[row] = _weighed(work, seed, number, weight, whole(weights[row]))
     drawn = 0
     for row in range(count):
         items[drawn] = row
         drawn += weights[row] > 0
     return drawn
+
+
+@kernel
+def _weighed(work: Any, seed: int, number: int, own: int, draws: int) -> int:
+    """A row's weight in a bag, whose mean over all bags is the row's `own`.
+
+    As if the bootstrap drew by weight, a heavy row is in most bags and a light one in few.
+    """
+    chance = mix(seed + number)
+    if own > 1 << WEIGHT_POINT and work.bootstrap and number != work.heaviest_row:
+        mean = own / (1 << WEIGHT_POINT)
+        left_out = 1 / (1 + mean * (1 + mean * (0.5 + mean / 6)))  # Nearly exp(-mean).
+        left_out = left_out if left_out > _LEAST_LEFT_OUT else _LEAST_LEFT_OUT
+        own, draws = whole(own / (1 - left_out)), whole((chance & 0xFFFF) >= left_out * 0x10000)
+    # Rounding at random keeps the mean.
+    return draws * own + shifted(chance, 64 - WEIGHT_POINT) >> WEIGHT_POINT  # type: ignore[no-any-return]
 
 
 @kernel

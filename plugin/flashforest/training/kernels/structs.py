@@ -35,7 +35,7 @@ MISSING_KEY = 0xFFFFFFFF
 
 #: What a pass does for a node. It counts the node's tasks as well, if it has any.
 SURVEY, SUM, COUNT, LOAD = range(4)
-#: The states of a route. A small node's rows fit in memory, and a dropped node is in no tree.
+#: The states of a route. A small node's rows fit in memory, and no tree has a dropped one.
 UNSEEN, SEARCHED, LARGE, SMALL, SPLIT, LEAF, DROPPED = range(7)
 
 
@@ -144,6 +144,21 @@ PASS = _struct(
     seeds=ADDRESS,  # of the trees
     needs=ADDRESS,  # or 0, only to sort the `items` by route
     stride="i8",  # of the columns to load
+)
+
+#: A run of a tree's nodes, as it is stored.
+PIECE = _struct(
+    fields=ADDRESS,
+    dictionary=ADDRESS,
+    class_count="i8",
+    first_split="i8",
+    first_leaf="i8",
+    columns=ADDRESS,
+    leaves=ADDRESS,
+    earlier=ADDRESS,  # the slot and the reference of each node whose parent is not in the piece
+    split_count="i8",
+    leaf_count="i8",
+    earlier_count="i8",
 )
 
 #: One job's settings and scratch arrays.
