@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.cache import Cache
 from benchmarks.page import with_parts
-from benchmarks.training import commands, data, peers
+from benchmarks.training import commands, data, jobs, peers
 from benchmarks.training.experiments import Experiments
 from flashforest.support.files import atomic_write
 from flashforest.training.kernels import load_kernels
@@ -39,13 +39,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     makers: dict[str, Callable[[], str]] = {
         "peers": lambda: peers.comparison(names, options.intelex, cache),
         "csv": lambda: commands.from_csv(cache),
-        "scaling": lambda: commands.scaling(cache),
+        "reads": lambda: commands.reads(cache),
+        "jobs": lambda: jobs.comparison(names),
         "start": lambda: commands.start_up(cache),
         "experiment-1": paper.both_optimisations,
-        "experiment-2": paper.tree_counts,
         "experiment-4": paper.scenarios,
         "experiment-5": paper.feature_counts,
-        "similarity": paper.similarity,
     }
     for part in set(options.parts) - set(makers):
         parser.error(f"there is no part {part!r}; choose from {', '.join(makers)}")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 import re
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from benchmarks.training.peers import TREES
 from benchmarks.training.processes import Run, run, train
 
 MIB = 1 << 20
-SCALING_ROWS, SCALING_TREES, SCALING_MEMORY = 200_000, 10, 8 * MIB
+READS_ROWS, READS_TREES, READS_MEMORY = 800_000, 10, 4 * MIB
 
 _SCIKIT_LEARN = """
 import sys, joblib, pandas
@@ -52,29 +52,21 @@ def from_csv(cache: Cache) -> str:
     )
 
 
-def scaling(cache: Cache) -> str:
+def reads(cache: Cache) -> str:
     def measure(rows: int) -> Run:
         with tempfile.TemporaryDirectory() as folder:
-            X, y = data.continuous(10 * SCALING_ROWS, 12)
+            X, y = data.continuous(10 * READS_ROWS, 12)
             path = Path(folder, "rows.npy")
             np.save(path, np.column_stack([X[:rows], y[:rows]]).astype(np.float32))
-            options = "--trees", SCALING_TREES, "--memory", SCALING_MEMORY, "--jobs", 1
+            options = "--trees", READS_TREES, "--memory", READS_MEMORY, "--jobs", 1
             return train(path, "--target", -1, "--out", path.with_suffix(".forest"), *options)
 
-    counts = SCALING_ROWS, 10 * SCALING_ROWS
-    small, large = (
-        cache.get("training-scaling", (rows, _code()), lambda rows=rows: measure(rows))
-        for rows in counts
-    )
-    rows = [
-        [f"{count:,}", f"{each.seconds:.1f}", _mib(each.peak), *_traffic(each)]
-        for count, each in zip(counts, (small, large), strict=True)
-    ]
-    return (
-        markdown_table(["Rows", "Seconds", "Peak memory", "Read", "Written"], rows, 0)
-        + f"\n\nThe time grows {large.seconds / small.seconds:.1f} times, and n log n grows "
-        f"{10 * math.log(counts[1]) / math.log(counts[0]):.1f} times."
-    )
+    counts = READS_ROWS, 10 * READS_ROWS
+    rows = []
+    for count in counts:
+        done = cache.get("training-reads", (count, _code()), partial(measure, count))
+        rows.append([f"{count:,}", f"{done.seconds:.1f}", _mib(done.peak), *_traffic(done)])
+    return markdown_table(["Rows", "Seconds", "Peak memory", "Read", "Written"], rows, 0)
 
 
 def start_up(cache: Cache) -> str:
