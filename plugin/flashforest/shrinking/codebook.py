@@ -79,22 +79,28 @@ class Format:
     def refit_codes(self, student: Student) -> None:
         """Move each code in turn to suit the rows that reach it."""
         data, step = student.data, student.step
-        hits = np.zeros((len(student.codebook), len(data.rest)), np.uint16)
+        shape = len(student.codebook), len(data.rest)
+        hits = np.zeros(shape, np.min_scalar_type(len(student.trees)))
         for tree in student.trees:
             for leaf, rows in student.reach(tree):
                 hits[leaf.code, rows] += 1
         for code, counts in zip(student.codebook, hits, strict=True):
-            rows = np.repeat(student.rows, counts[student.rows])
-            if len(rows):
-                # A row that meets the code in several trees moves that many times as far.
-                times = counts[rows].mean()
-                change = student.fitted(rows, np.zeros_like(code))
-                nudges = (0, 0.33, -0.33) if data.loss == SOFTMAX else (0,)
-                wanted = code + change / times + step * np.array(nudges)[:, None]
-                moves = np.vstack([0 * code, self._on_grid(wanted, step, data.loss) - code])
-                best = fit_leaf(data, rows, change, student.ridge, 1e300, moves * times, 0)[3]
-                shift_rows(data, rows, moves[best])
-                code += moves[best]
+            ends = np.cumsum(counts, dtype=np.int64)
+            if not ends[-1]:
+                continue
+            # A row that meets the code in several trees counts, and moves, that many times over.
+            visits = np.arange(0, ends[-1], 1 + ends[-1] // len(counts))
+            rows = np.searchsorted(ends, visits, "right").astype(np.uint32)
+            times, change = counts[rows].mean(), student.fitted(rows, np.zeros_like(code))
+            nudges = (0, 0.33, -0.33) if data.loss == SOFTMAX else (0,)
+            wanted = code + change / times + step * np.array(nudges)[:, None]
+            moves = np.vstack([0 * code, self._on_grid(wanted, step, data.loss) - code])
+            best = fit_leaf(data, rows, change, student.ridge, 1e300, moves * times, 0)[3]
+            code += moves[best]
+            for count in np.unique(counts[counts > 0]) if moves[best].any() else ():
+                shift_rows(
+                    data, np.flatnonzero(counts == count).astype(np.uint32), count * moves[best]
+                )
 
     def _on_grid(self, codes: Doubles, step: float, loss: int) -> Doubles:
         highest = 2 ** (self.bits - 1) - 1

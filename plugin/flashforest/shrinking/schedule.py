@@ -16,7 +16,7 @@ from flashforest.forest import Forest
 from flashforest.shrinking.codebook import Format
 from flashforest.shrinking.export import as_forest
 from flashforest.shrinking.lesson import Lesson, class_counts, lifts
-from flashforest.shrinking.losses import LOGISTIC, SQUARED
+from flashforest.shrinking.losses import LEAST_SUM, LOGISTIC, SQUARED
 from flashforest.shrinking.sizing import MOST_FLASH, flash_of, least_flash
 from flashforest.shrinking.splits import best_split
 from flashforest.shrinking.student import Change, Student
@@ -165,9 +165,10 @@ class _Course:
         )
 
     def _keep_rare_classes(self) -> None:
-        student, targets = self._student, self._student.lesson.targets
-        student.study(len(targets))
-        scores = np.log(student.data.rest + 1e-37)
+        student = self._student
+        student.study(4 * _FEWEST_ROWS)
+        scores = np.log(student.data.rest[student.rows] + LEAST_SUM)
+        targets = student.lesson.targets[student.rows]
         if student.lesson.loss == LOGISTIC:
             scores, targets = np.hstack([0 * scores, scores]), np.hstack([1 - targets, targets])
         lift = lifts(scores, class_counts(targets) * _RARER)
