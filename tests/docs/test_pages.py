@@ -6,6 +6,7 @@ from pathlib import Path
 
 from flashforest import limits, load
 from flashforest.forest import file as forest_file
+from flashforest.forest.reading import Reading
 from flashforest.readers import lightgbm, xgboost
 from flashforest.readers.formats import FORMATS
 
@@ -31,10 +32,17 @@ def test_every_suffix_and_objective_is_listed():
     assert objectives - listed == {"reg:linear"}  # An old name of reg:squarederror.
 
 
+def test_every_key_of_a_reading_is_explained():
+    keys = re.findall(
+        r"^\| (`.*?`) \|", page("models.md").split("leaves out\n")[1].split("\n## ")[0], re.M
+    )
+    assert sorted(re.findall(r"\w+", " ".join(keys))) == sorted(vars(Reading()))
+
+
 def test_the_limits_are_the_codes():
     stated = re.findall(r"\| ([\d,]+) \|$", page("security.md"), re.M)
-    names = "MODEL_BYTES EXPANDED_BYTES TREES NODES DEPTH FEATURES CLASSES LEAF_VALUES CATEGORIES"
-    names += " PARSE_STEPS R_OBJECTS"
+    names = "MODEL_BYTES EXPANDED_BYTES TREES NODES DEPTH FEATURES CLASSES OUTPUTS LEAF_VALUES"
+    names += " CATEGORIES PARSE_STEPS R_OBJECTS"
     assert stated == [f"{getattr(limits, f'MAX_{name}'):,}" for name in names.split()]
 
 

@@ -85,7 +85,11 @@ def test_only_a_feature_that_float32_blurs_is_fine(name, column, is_fine, tmp_pa
     if is_fine:
         np.testing.assert_allclose(forest.predict(rows), model.predict(rows), atol=1e-5)
         assert forest.with_feature_order(["f1", "f0"]).fine_features == (0,)
-        assert load(model, fitted_on="float32").fine_features == ()
+        for source in (model, tmp_path / "m.forest"):
+            rounding, rounded = load(source, fitted_on="float32"), rows.astype(np.float32)
+            assert rounding.fine_features == ()
+            expected = model.predict(rounded.astype(np.float64))
+            np.testing.assert_allclose(rounding.predict(rounded), expected, atol=1e-5)
 
 
 def test_equal_fractional_votes_go_to_the_first_class():

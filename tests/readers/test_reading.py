@@ -10,6 +10,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import LabelEncoder, StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -130,6 +131,12 @@ def test_the_keys_pick_from_what_was_saved_together(kind, tmp_path):
         assert (source.predict(WITH_NAN) == encoder.inverse_transform(model.predict(seen))).all()
     bare = load(path, model=clf, scaler=[], label_encoder=[])
     assert (bare.predict(seen) == model.predict(seen)).all()
+
+
+def test_a_pipeline_beside_a_model_is_not_left_out_unasked():
+    steps = make_pipeline(StandardScaler()).fit(X)
+    entries = {"steps": steps, "model": RandomForestClassifier(2).fit(steps.transform(X), THREE)}
+    assert needed(entries, model="model").choices == ("steps", "[]")
 
 
 def test_a_number_beside_a_model_may_be_its_threshold():

@@ -54,7 +54,7 @@ def from_bytes(content: bytes) -> Ensemble:
     if [each["flat_feature_index"] for each in features] != list(range(len(features))):
         raise FlashforestError("CatBoost models are supported only where every feature is numeric")
     if "scale_and_bias" not in model or not isinstance(model["scale_and_bias"][1], list):
-        raise FlashforestError("a CatBoost before 0.25 wrote it; export it with a later version")
+        raise FlashforestError("a CatBoost before 1.0 wrote it; export it with a later version")
     scale, bias = model["scale_and_bias"]
     check_count(len(bias), limits.MAX_CLASSES, "classes or outputs")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,19 +85,11 @@ def rewired(ensemble: Ensemble, columns: Sequence[Column], feature_count: int) -
         raise FlashforestError("its steps were fitted on different numbers of features")
     trees, precision = list(ensemble.trees), ensemble.precision
     if any(column.steps for column in columns):
-        lookups = _Lookups(columns, precision)
-        trees = list(
-            map(
-                lookups.applied,
-                trees,
-                _with_limits(
-                    ensemble,
-                    lambda at, thresholds: raw_limits(columns, at, thresholds, ensemble.precision),
-                ),
-            )
-        )
+        raw = _with_limits(ensemble, partial(raw_limits, columns, precision=precision))
+        trees = list(map(_Lookups(columns, precision).applied, trees, raw))
         precision = Precision.FLOAT64
     source = np.array([*(column.feature for column in columns), -1])
+    scaled = [at for at, each in enumerate(columns) if each.arithmetic or at in ensemble.scaled]
     plain = {at: column.feature for at, column in enumerate(columns) if not column.steps}
     return replace(
         ensemble,
@@ -104,11 +97,7 @@ def rewired(ensemble: Ensemble, columns: Sequence[Column], feature_count: int) -
         precision=precision,
         features=feature_count,
         is_folded=ensemble.is_folded or any(column.steps for column in columns),
-        scaled=frozenset(
-            each.feature
-            for at, each in enumerate(columns)
-            if each.arithmetic or at in ensemble.scaled
-        ),
+        scaled=frozenset(columns[at].feature for at in scaled),
         levels={plain[at]: each for at, each in ensemble.levels.items() if at in plain},
         extents={plain[at]: each for at, each in ensemble.extents.items() if at in plain},
     )

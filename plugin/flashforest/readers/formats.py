@@ -36,7 +36,11 @@ FORMATS = (
     Format("flashforest", "..forest.file", None, (".forest",), rb"\x89FOREST\n"),
     Format("XGBoost", ".xgboost", "xgboost", (".json", ".ubj"), rb"\{L|" + _JSON_KEY + b"learner"),
     Format(
-        "CatBoost", ".catboost", "catboost", (".json",), _JSON_KEY + b"(features_info|ctr_data)"
+        "CatBoost",
+        ".catboost",
+        "catboost",
+        (".json",),
+        _JSON_KEY + b"(ctr_data|features_info|model_info)",
     ),
     Format("LightGBM", ".lightgbm", "lightgbm", (".txt",), rb"(\xef\xbb\xbf)?tree\r?\n"),
     Format("ONNX", ".onnx", "onnx", (".onnx",), rb"\x08[\x03-\x20]\x12.(skl2onnx|OnnxMLTools)"),

@@ -12,7 +12,7 @@ import numpy as np
 from flashforest.forest import Forest, Task
 from flashforest.forest.checks import check_forest
 from flashforest.forest.reading import KeyNeeded, Reading, ReadingError
-from flashforest.forest.thresholds import Precision
+from flashforest.forest.thresholds import Precision, find_cuts
 from flashforest.readers.assemble import assemble
 from flashforest.readers.columns import Column, Lookup, rewired
 from flashforest.readers.ensemble import Ensemble
@@ -23,7 +23,9 @@ _FOR_EVERY_LIBRARY = frozenset(("labels", "fitted_on", "sparse", "categories"))
 
 def as_stated(model: Ensemble | Forest, reading: Reading) -> Forest:
     """The forest of what a reader found, unless a key is missing or would have no effect."""
-    taken = model.keys | _FOR_EVERY_LIBRARY if isinstance(model, Ensemble) else {"labels"}
+    taken = (
+        model.keys | _FOR_EVERY_LIBRARY if isinstance(model, Ensemble) else {"labels", "fitted_on"}
+    )
     for key, value in vars(reading).items():
         if value is not None and key not in taken:
             raise ReadingError(f"`{key}` does not apply to this kind of model; remove it", key)
@@ -31,6 +33,9 @@ def as_stated(model: Ensemble | Forest, reading: Reading) -> Forest:
         if reading.fitted_on == "float32":
             model = replace(model, precision=Precision.FLOAT32)
         model = assemble(_with_categories(model, reading))
+    elif reading.fitted_on == "float32" and model.double_threshold is not None:
+        cuts = find_cuts(model.feature, model.double_threshold, Precision.FLOAT32)
+        model = replace(model, **cuts._asdict(), fine_features=())
     if reading.labels is not None:
         count = len(model.labels) if model.task is Task.CLASSIFICATION else 0
         if not 0 < len(set(reading.labels)) == len(reading.labels) == count:

@@ -69,7 +69,9 @@ def bundle_of(root: Any, reading: Reading) -> Bundle:
         raise FlashforestError(f"{holds}, and none of those is a tree model; save the model itself")
     if len(entries) == 1 and reading.model is None:
         return Bundle(list(entries.values()), None)
-    scalers = [key for key in others if key not in encoders and key != str(reading.model)]
+    # A second pipeline may be the steps before the model.
+    pipelines = [key for key in models if objects[key].name == "Pipeline"]
+    scalers = [key for key in others + pipelines if key not in (*encoders, str(reading.model))]
     if reading.model is None and others:
         holds += ", so the keys `model`, `scaler` and `label_encoder` must pick what predicts"
     model = picked("model", models, ())

@@ -65,7 +65,7 @@ class Unfolding:
     def __init__(self) -> None:
         #: The type in which each scaler that has been met does its arithmetic.
         self.row_types: dict[Saved, RowType] = {}
-        self._depth = self._models = self._nodes = 0
+        self._depth = self._models = self._nodes = self._columns = 0
 
     def model(self, objects: Sequence[Any], reading: Reading) -> Ensemble | Forest:
         """The model that `objects` are when each feeds the next."""
@@ -92,12 +92,18 @@ class Unfolding:
         check_count(self._depth, _DEEPEST_NESTING, "estimators within one another")
         ensemble = self._pipeline(steps_of([estimator]), reading)
         self._depth -= 1
+        self._read_columns(ensemble.feature_count)
         return ensemble
+
+    def _read_columns(self, count: int) -> None:
+        self._columns += count
+        check_count(self._columns, limits.MAX_PARSE_STEPS, "columns in all its steps")
 
     def _pipeline(self, steps: list[Saved], reading: Reading) -> Ensemble:
         *transformers, final = steps
         if transformers:
             table = trace_steps(transformers, bool(reading.sparse))
+            self._read_columns(table.columns_read)
             ensemble = self._final(final, replace(reading, sparse=table.is_sparse))
             if len(table.traces) != ensemble.feature_count:
                 raise FlashforestError("its steps were fitted on different numbers of features")

@@ -59,7 +59,12 @@ def bagging(model: Saved, member: Member) -> Ensemble:
     for part, subset in zip(
         _members(model, member), model.field("estimators_features_", list), strict=True
     ):
-        if not isinstance(subset, np.ndarray) or subset.dtype.kind != "i" or subset.min() < 0:
+        if (
+            not isinstance(subset, np.ndarray)
+            or subset.dtype.kind != "i"
+            or subset.shape != (part.feature_count,)
+            or subset.min() < 0
+        ):
             raise model.damaged("estimators_features_")
         parts.append(rewired(part, [Column(at) for at in subset.tolist()], input_count(model)))
     return _mean(model, parts, np.ones(len(parts)))

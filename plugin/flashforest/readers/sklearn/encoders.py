@@ -48,7 +48,7 @@ def encodings(encoder: Saved) -> list[Encoding]:
     return [
         Encoding(
             plain_values(categories, "category name"),
-            [] if rare is None else [int(at) for at in rare],
+            [] if rare is None else [int(at) for at in rare[: len(categories)]],
             drop,
         )
         for categories, rare, drop in zip(
@@ -65,26 +65,28 @@ def gives_sparse(encoder: Saved) -> bool:
     return old if isinstance(old, bool) else encoder.get("sparse_output") is True
 
 
+def takes_unknown_as_rare(encoder: Saved) -> bool:
+    return encoder.field("handle_unknown", str) in ("infrequent_if_exist", "warn")
+
+
 def encoded(encoder: Saved, traces: list[Trace], levels: dict[int, list[Any]]) -> list[Trace]:
     """The encoder's columns. The features that are text go into `levels`.
 
     An unknown category that the encoder would refuse is NaN, or has no one-hot column.
     """
-    kind = encoder.get("dtype")
-    kind = kind.name if isinstance(kind, Saved) else getattr(kind, "__name__", str(kind)[:20])
+    kind = encoder.get("dtype")  # a class or a dtype
+    is_float32 = getattr(kind, "name", getattr(kind, "__name__", "")) == "float32"
     is_sparse = gives_sparse(encoder)
+    lookups_of = _one_hot if encoder.name == "OneHotEncoder" else _ordinal
     columns = []
     for trace, encoding in zip(traces, encodings(encoder), strict=True):
         inputs = encoding.categories
         if is_text(encoding.levels):
             trace = _coded(trace, encoding.levels, levels)
             inputs = [at if each == each else math.nan for at, each in enumerate(inputs)]
-        lookups = (_one_hot if encoder.name == "OneHotEncoder" else _ordinal)(
-            encoder, encoding, inputs
-        )
         columns += [
-            trace.then(lookup, is_float32=kind == "float32", is_sparse=is_sparse)
-            for lookup in lookups
+            trace.then(lookup, is_float32=is_float32, is_sparse=is_sparse)
+            for lookup in lookups_of(encoder, encoding, inputs)
         ]
         check_count(max(1, len(columns)), limits.MAX_FEATURES, "columns")
     return columns
@@ -129,10 +131,7 @@ def _one_hot(encoder: Saved, encoding: Encoding, inputs: list[Any]) -> list[Look
     for value, code in zip(inputs, codes, strict=True):
         members[code][value] = 1.0
     lookups = [_lookup(each, 0.0) for each in members]
-    if encoding.infrequent and encoder.field("handle_unknown", str) in (
-        "infrequent_if_exist",
-        "warn",
-    ):
+    if encoding.infrequent and takes_unknown_as_rare(encoder):
         lookups[-1] = _lookup(dict.fromkeys(inputs, 0.0) | members[-1], 1.0)
     if encoding.dropped is not None:
         del lookups[codes[encoding.dropped]]

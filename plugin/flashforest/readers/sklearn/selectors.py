@@ -81,6 +81,8 @@ def _most_important(selector: Saved) -> NDArray[np.bool_]:
     scores, threshold = importances(selector), selector.get("threshold")
     if threshold is None:
         threshold = _LEAST_COEFFICIENT if _has_l1_penalty(model) else "mean"
+    elif not isinstance(threshold, str):
+        threshold = selector.field("threshold", float)
     if isinstance(threshold, str):
         factor, middle = _THRESHOLD.findall(threshold[:100])[0]
         threshold = float(factor or 1) * (np.mean if middle == "mean" else np.median)(scores)

@@ -38,7 +38,8 @@ class Table:
     #: By feature, the text that its codes stand for.
     levels: dict[int, list[Any]] = field(default_factory=dict)
     extents: dict[int, float] = field(default_factory=dict)
-    steps_taken: int = 0
+    #: Of all steps together, which measures the work.
+    columns_read: int = 0
 
     @property
     def is_sparse(self) -> bool:
@@ -76,8 +77,8 @@ def _checked_inputs(step: Saved) -> int:
 
 def _through(steps: Sequence[Saved], traces: list[Trace], table: Table) -> list[Trace]:
     for step in steps:
-        table.steps_taken += 1
-        check_count(table.steps_taken, 10 * MOST_STEPS, "pipeline steps, with those within others")
+        table.columns_read += len(traces) + 1
+        check_count(table.columns_read, limits.MAX_PARSE_STEPS, "columns in all its steps")
         if _checked_inputs(step) != len(traces):
             raise FlashforestError("its steps were fitted on different numbers of features")
         if step.name in ARITHMETIC:

@@ -20,7 +20,13 @@ from sklearn.base import BaseEstimator
 from flashforest.readers.containers.saved import Saved
 from flashforest.readers.sklearn import selectors
 from flashforest.readers.sklearn.categories import is_text
-from flashforest.readers.sklearn.encoders import ENCODERS, Encoding, encodings, gives_sparse
+from flashforest.readers.sklearn.encoders import (
+    ENCODERS,
+    Encoding,
+    encodings,
+    gives_sparse,
+    takes_unknown_as_rare,
+)
 from flashforest.readers.sklearn.scalers import ARITHMETIC, RowType, rounds_operands
 from flashforest.readers.sklearn.transformers import column_parts, imputer_parts
 from flashforest.verifying.oracles.library import Rows
@@ -134,9 +140,8 @@ def _encoder(saved: Saved, encoding: Encoding) -> _Transform:
     categories = np.array(encoding.categories, object)
     settings = {"categories": [categories], "min_frequency": 2 if encoding.infrequent else None}
     if saved.name == "OneHotEncoder":
-        groups = saved.get("handle_unknown") in ("infrequent_if_exist", "warn")
         encoder = preprocessing.OneHotEncoder(
-            handle_unknown="infrequent_if_exist" if groups else "ignore",
+            handle_unknown="infrequent_if_exist" if takes_unknown_as_rare(saved) else "ignore",
             drop=None if encoding.dropped is None else _dropping(saved, encoding),
             **settings,
         )
