@@ -88,7 +88,9 @@ def test_only_a_feature_that_float32_blurs_is_fine(name, column, is_fine, tmp_pa
         for source in (model, tmp_path / "m.forest"):
             rounding, rounded = load(source, fitted_on="float32"), rows.astype(np.float32)
             assert rounding.fine_features == ()
-            expected = model.predict(rounded.astype(np.float64))
+            # Only a StandardScaler takes the key's word for the type that it works in.
+            is_told = source is model and name == "scaled forest"
+            expected = model.predict(rounded if is_told else rounded.astype(np.float64))
             np.testing.assert_allclose(rounding.predict(rounded), expected, atol=1e-5)
 
 

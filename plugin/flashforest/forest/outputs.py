@@ -4,21 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 from itertools import accumulate, pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from flashforest.forest import Forest, Label, Link
-
-_NODE_ARRAYS = (
-    "feature",
-    "threshold",
-    "whole_threshold",
-    "double_threshold",
-    "nan_left",
-    "left_share",
-)
+from flashforest.forest.edits import tests_of
 
 
 def score_counts(forest: Forest) -> list[int]:
@@ -57,11 +47,9 @@ def _output(forest: Forest, labels: tuple[Label, ...], scores: slice) -> Forest:
     rows = np.unique(~references[references < 0])
     number = np.zeros(count + len(leaves), np.int32)
     number[waiting], number[~rows] = np.arange(len(waiting)), ~np.arange(len(rows))
-    arrays: dict[str, NDArray[Any] | None] = {name: getattr(forest, name) for name in _NODE_ARRAYS}
-    kept: dict[str, Any] = {name: a[waiting] for name, a in arrays.items() if a is not None}
     return replace(
         forest,
-        **kept,
+        **tests_of(forest, waiting),
         roots=number[roots],
         left=number[left],
         right=number[right],

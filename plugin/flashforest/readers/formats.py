@@ -23,6 +23,7 @@ class Format(NamedTuple):
 
 
 _JSON_KEY = rb'(\xef\xbb\xbf)?\s*\{\s*"'
+_CATBOOST_KEYS = b"(ctr_data|features_info|model_info|oblivious_trees|scale_and_bias)"
 
 FORMATS = (
     Format(
@@ -40,7 +41,7 @@ FORMATS = (
         ".catboost",
         "catboost",
         (".json",),
-        _JSON_KEY + b"(ctr_data|features_info|model_info)",
+        _JSON_KEY + _CATBOOST_KEYS,
     ),
     Format("LightGBM", ".lightgbm", "lightgbm", (".txt",), rb"(\xef\xbb\xbf)?tree\r?\n"),
     Format("ONNX", ".onnx", "onnx", (".onnx",), rb"\x08[\x03-\x20]\x12.(skl2onnx|OnnxMLTools)"),
