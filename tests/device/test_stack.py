@@ -16,7 +16,7 @@ SOURCE = """
 #define FRAME(name, words) \\
     __attribute__((noinline)) int name(int x) \\
     { volatile int a[words]; a[0] = x; a[words - 1] = x; return a[x & 1]; }
-FRAME(small, 2) FRAME(medium, 70) FRAME(large, 900)
+FRAME(small, 2) FRAME(medium, 70) FRAME(large, 900) FRAME(page, 128) FRAME(pages, 256)
 
 int cases(const int *x)
 {
@@ -30,6 +30,7 @@ int cases(const int *x)
     default: return 0;
     }
 }
+int paged(const int *x) { return *x & 1 ? page(*x) + 1 : pages(*x) + 2; }
 int tail(const int *x) { return *x ? medium(*x) : small(*x); }
 int library(const int *x) { return (int)((double)*x / 3.1 + (float)*x * 1e-40f); }
 int (*const table[])(int) = {small, large};
@@ -50,8 +51,14 @@ def test_the_bound_is_the_deepest_path_or_a_refusal(board, level, tmp_path):
     def linked(function):
         return compiler.link(objects, [function], tmp_path / f"{function}.elf")
 
-    # The rows take every path of the first three, but not of the library's routines.
-    for function, slack in (("cases", 0), ("tail", 0), ("pointer", 0), ("library", 64)):
+    # The rows take every path of the first four, but not of the library's routines.
+    for function, slack in (
+        ("cases", 0),
+        ("paged", 0),
+        ("tail", 0),
+        ("pointer", 0),
+        ("library", 64),
+    ):
         image = linked(function)
         seen = measure(image.path, board, function, ROWS.astype(f"int{board.int_bits}")).stack
         assert seen <= stack_bound(image, function, board.instruction_set) <= seen + slack, function

@@ -9,6 +9,7 @@ from flashforest.architectures.instruction import Flow, Instruction, Kind, Read,
 _WRITE_SPL, _DEC = 0xBE0D, 0x940A
 # Around the write of SPL: in r0, SREG; cli; out SPH, r29; out SREG, r0.
 _AROUND_SPL = (0xB60F, 0x94F8, 0xBFDE, 0xBE0F)
+_STEPS_OF_R29 = {0x95DA: 1, 0x95D3: -1}  # dec, inc
 _LONGEST_SHIFT = 31
 #: A mask, the bits under it, and the instruction's cycles with a return address of two bytes.
 _SLOW = (
@@ -70,6 +71,8 @@ def _frame(read: Read, now: Instruction) -> Instruction:
         return now._replace(pushed=amount if last & 0x100 else -amount)
     if last & 0xF0F0 == 0x50C0:  # subi alone, where the stack pointer has one byte
         return now._replace(pushed=signed(_byte(last), 8))
+    if last & 0xF0F0 == 0x50D0 or last in _STEPS_OF_R29:  # a multiple of 256
+        return now._replace(pushed=256 * _STEPS_OF_R29.get(last, signed(_byte(last), 8)))
     if before & 0xF0F0 == 0x50C0 and (last & 0xF0F0 == 0x40D0 or last == 0x09D1):  # subi; sbci, sbc
         high = _byte(last) if last >> 12 == 4 else 0
         return now._replace(pushed=signed(high << 8 | _byte(before), 16))
