@@ -51,7 +51,7 @@ CASES = {
     "hard votes, ranked": _case("ranks with NaN left, stop at a majority", votes, **_RANKED),
     "hard votes, NaN always right": _case("ranks", votes, **_RANKED, nan=0),
     "hard votes behind a front": _case(
-        "known votes", votes, nan=0, count=60, splits=30, features=2, thresholds=12
+        "known votes", votes, nan=0, count=150, splits=30, features=2, thresholds=12
     ),
     "hard votes by keys": _case("keys", votes, **_KEYS),
     "regression by keys": _case("keys, sum in assembly", values, mean=5, **_KEYS),
@@ -94,6 +94,7 @@ CASES = {
     "steps in units": _case(
         "long step", values, count=6, splits=200, features=20, thresholds=9, mean=9, nan=0
     ),
+    "regression in 64 bits": _case("value of 64 bits", values, link=Link.IDENTITY, size=1e-6),
     "constant": _case("value", values, splits=0),
     "all zero": _case("value", values, size=0),
     "tiny targets": _case("value", values, size=1e-8),
@@ -130,6 +131,7 @@ CASES = {
         thresholds=4,
         distinct=9,
     ),
+    "few bits from a fine base": _case("compact, row shift", _few(values), fine_base=True),
     "few bits of int16": _case("compact", _few(values), "int16", scale=9000),
     "few bits, a few of 400 features": _case(
         "compact long fields", partial(_spread_out, make=_few(values)), "int8", features=3
@@ -188,7 +190,7 @@ def random_request(seed, board):
         partial(margins, classes=classes, size=any_of(0.3, 0.3, 30)),
         partial(margins, classes=classes, link=any_of(None, None, Link.LOGISTIC)),
         partial(values, link=link, mean=any_of(0, 5), decades=any_of(0, 0, 0, 8)),
-        partial(values, link=any_of(link, Link.LOGISTIC), outputs=any_of(1, 1, 2, 5), mean=5),
+        partial(values, link=any_of(link, Link.LOGISTIC), outputs=any_of(1, 1, 2, 5, 20), mean=5),
     )
     voted = partial(
         votes, classes=classes, impure=any_of(0, 0.8), mixed=any_of(2, 5), rows=any_of(4, 99),

@@ -54,7 +54,8 @@ def samples(layout, case, board):
         for helper in ("self-test", "classes", "blob"):
             (work / "source" / f"model-{helper}.c").unlink(missing_ok=True)
         objects = compiler.compile(work / "source", work)
-        for count in sorted({1, len(functions)}):
+        # Under a budget, the calls would change the code.
+        for count in sorted({1, 1 if request.flash_budget else len(functions)}):
             called = functions[:count]
             planned = plan(layout, replace(request, calls=tuple(each.kind for each in called)))
             linked = compiler.link(objects, [each.symbol for each in called], work / "a.elf").flash

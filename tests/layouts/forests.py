@@ -107,12 +107,12 @@ def margins(random, classes=2, size=0.5, link=None, **shape):
     )  # fmt: skip
 
 
-def few_bits(random, make, distinct=20, levels=16, **shape):
+def few_bits(random, make, distinct=20, levels=16, fine_base=False, **shape):
     """What `make` gives, but with a few distinct leaves, on a grid of `levels` eighths."""
     forest = make(random, **{"count": 30, "thresholds": 8, "cut": 16, "nan": 0} | shape)
     grid = random.integers(-levels // 2, levels // 2, (distinct, forest.score_count)) / 8
     leaves = grid[random.integers(distinct, size=len(forest.leaves))]
-    base = random.integers(-40, 40, forest.score_count) / 8
+    base = random.integers(-40, 40, forest.score_count) / 8 + fine_base / 1024
     return with_leaves(forest, leaves, base=base, divisor=1.0)
 
 

@@ -82,6 +82,7 @@ class Job:
             })  # fmt: skip
         return Parts({
             "value": 1, "value of 64 bits": sums.bits == 64, "further value": sums.count - 1,
+            "several values": sums.count > 1,
             "sum of values": sums.count > self.forest.score_count,
             "tiny value": min(sums.exponent) < -126 or sums.bits == 64 or sums.count > 1,
             f"value by {self.forest.link.value}": self.forest.link is not Link.IDENTITY,

@@ -98,6 +98,19 @@
 /* The code here makes at most n unaligned loads in all, in one such call. */
 #define FLASHFOREST_UNALIGNED_AT_MOST(n) FLASHFOREST_NOTE("unaligned", n)
 
+/* Which assembly may be used. */
+#if FLASHFOREST_ASSEMBLY && defined(__ARM_ARCH_PROFILE) && (__ARM_ARCH_PROFILE == 'M')
+#define FLASHFOREST_CORTEX_M 1
+#else
+#define FLASHFOREST_CORTEX_M 0
+#endif
+
+#if FLASHFOREST_CORTEX_M && !defined(__thumb2__)
+#define FLASHFOREST_THUMB1 1
+#else
+#define FLASHFOREST_THUMB1 0
+#endif
+
 #if FLASHFOREST_ASSEMBLY && defined(__thumb2__) && defined(__ARM_FEATURE_UNALIGNED) && \
     defined(__ARMEL__)
 #define FLASHFOREST_THUMB2_UNALIGNED 1
@@ -141,7 +154,7 @@ FLASHFOREST_INLINE int32_t flashforest_key_of(uint32_t bits)
  * where t's mantissa ends in zero bits, that many low bits of both can be dropped first. */
 FLASHFOREST_INLINE int32_t flashforest_key_below(uint32_t bits)
 {
-    return (int32_t)((bits < FLASHFOREST_SIGN) ? (bits - 1u) : (0x7FFFFFFFu - bits));
+    return (int32_t)(((uint32_t)flashforest_key_of(bits) + (bits >> 31)) - 1u);
 }
 
 #endif

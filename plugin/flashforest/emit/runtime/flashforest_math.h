@@ -55,6 +55,8 @@ FLASHFOREST_ROUTINE float flashforest_scale32(int32_t total, int exponent)
         return (float)total * flashforest_float_of((uint32_t)(exponent + 127) << 23);
     }
 #endif
+    /* This keeps the compiler from starting on it inside the loop that adds the total up. */
+    FLASHFOREST_OPAQUE(total);
     return flashforest_compose((uint32_t)total & FLASHFOREST_SIGN,
                                (total < 0) ? (0u - (uint32_t)total) : (uint32_t)total, exponent);
 }

@@ -128,9 +128,13 @@ def sparse_leaves(graph: Graph, sums: Sums) -> SparseLeaves:
     stored = values[values != 0] if implied else np.append(values[values != 0], head_values)
     lowest, highest = (int(stored.min()), int(stored.max())) if len(stored) else (0, 0)
     value_bits = (highest - lowest).bit_length()
-    if lowest > 0 and highest.bit_length() == value_bits:
-        lowest = 0
     form = _form(sums, values, value_bits, 0 if implied else value_bits, lowest)
+    if lowest > 0:
+        # Values that need no offset are quicker to add, if they take no more bytes.
+        bits = highest.bit_length()
+        plain = _form(sums, values, bits, 0 if implied else bits, 0)
+        if (plain.head_bytes, plain.item_bytes) == (form.head_bytes, form.item_bytes):
+            form, value_bits, lowest = plain, bits, 0
     if form.adds_whole_heads:
         form = replace(form, excess=(2 ** (8 * form.head_bytes - 1) - lowest,))
 

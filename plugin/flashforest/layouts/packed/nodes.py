@@ -107,11 +107,13 @@ class NodeFormat:
         """Of what a node compares."""
         return f"uint{8 * self.least_bytes}_t" if self.prepared else self.input.c_type
 
-    def assembly(self, records: Stream) -> tuple[str, ...]:
-        """The instruction sets whose assembly can walk these records."""
-        if self.selector_bytes > 1 or records.step_bytes > 2:
-            return ()
-        return ("thumb2", "thumb1", "rv32") if self.bytewise else ("thumb2",) * self.prepared
+    @property
+    def offset(self) -> int:
+        """What makes a feature's key unsigned, and wraps NaN round to the top."""
+        return 0 if self.prepared else -self.lowest - NAN_KEYS * self.input.is_float
+
+    def in_assembly(self, records: Stream) -> bool:
+        return self.selector_bytes == 1 and records.step_bytes <= 2
 
     @property
     def halved(self) -> bool:

@@ -132,11 +132,16 @@ class Trees(Form):
         return bool(self.sums.unit) and self.sums.decision is not Decision.HIGHEST
 
     @property
+    def _unrolled_for_thumb2(self) -> bool:
+        nodes = self.nodes
+        return nodes.in_assembly(self.stream) and (nodes.bytewise or nodes.prepared)
+
+    @property
     def sums_in_assembly(self) -> bool:
         leaves = self.leaves
         whole = isinstance(leaves, SparseLeaves) and leaves.adds_whole_heads
         narrow = leaves.bits <= 32 and leaves.head_bytes <= 4
-        return whole and narrow and bool(self.nodes.assembly(self.stream))
+        return whole and narrow and self._unrolled_for_thumb2
 
     def descent_parts(self, records: Stream) -> Parts:
         """The code of the loop down to a leaf."""
@@ -153,7 +158,7 @@ class Trees(Form):
     @property
     def parts(self) -> Parts:
         cut, records = self.sums.decision is Decision.CUT, self.stream
-        unrolled = len(self.nodes.assembly(records))
+        unrolled = self._unrolled_for_thumb2 * (1 + self.nodes.bytewise)
         own = Parts({
             "unrolled for Thumb-2": unrolled == 1, "unrolled": unrolled > 1,
             "unrolled long step": (unrolled > 1) * (records.step_bytes - 1 + (records.unit > 1)),
