@@ -116,14 +116,14 @@ def test_a_dask_cluster_gives_the_same_file(saved):
         assert all(client.run(lambda dask_worker: dask_worker.state.executed_count >= 4).values())
 
 
-@pytest.mark.parametrize("leaves", [None, 12])
+@pytest.mark.parametrize(("leaves", "on_demand"), [(None, True), (12, True), (None, False)])
 def test_a_table_that_is_reordered_in_several_rounds_gives_the_same_file(
-    leaves, saved, monkeypatch
+    leaves, on_demand, saved, monkeypatch
 ):
     monkeypatch.setattr(budget, "_LEAST_WRITE", 1 << 30)
     X, y = awkward_table(7, 200_000, 3)
     recipe = Recipe(trees=1, max_depth=7, max_leaves=leaves)
-    training = grown(X, y, recipe, memory=SMALL_BUDGET + 100_000)
+    training = grown(X, y, recipe, memory=SMALL_BUDGET + 100_000, on_demand=on_demand)
     assert training.scratch.written > 1.9 * training.codebook.table_bytes
     assert saved(training.forest()) == saved(grown(X, y, recipe).forest())
 

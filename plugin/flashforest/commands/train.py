@@ -84,12 +84,8 @@ def run(options: argparse.Namespace) -> int:
         with _stopping_cleanly(), progress_bar() as listener:
             lines = _train(options, listener)
     except (MemoryError, OSError, RuntimeError) as error:
-        no_thread = "start new thread" in str(error)
-        if (
-            isinstance(error, MemoryError)
-            or no_thread
-            or getattr(error, "errno", 0) == errno.ENOMEM
-        ):
+        is_refused = getattr(error, "errno", 0) == errno.ENOMEM or "new thread" in str(error)
+        if isinstance(error, MemoryError) or is_refused:
             raise FlashforestError(
                 "the system has too little memory; give a smaller --memory, or --jobs 1"
             ) from None
@@ -119,15 +115,13 @@ def _source(options: argparse.Namespace, task: Task | None) -> Files:
     paths = [path for pattern in options.data for path in expanded(pattern, (".csv", ".npy"))]
     # A pattern such as logs/* also matches what `flashforest features` leaves beside a table.
     sidecars = set(map(sidecar_of, paths))
-    paths, tables = ([path for path in paths if path not in sidecars] for _ in range(2))
-    if options.test:
-        options.test.open("rb").close()
-        if any(map(options.test.samefile, paths)):
-            raise FlashforestError(
-                f"{options.test}: this file is also among the data to learn from, so its score "
-                "would flatter; move it out of that folder, or name the other files one by one"
-            )
-        tables.append(options.test)
+    paths = [path for path in paths if path not in sidecars]
+    tables = [*paths, *filter(None, [options.test])]
+    if options.test and any(map(options.test.samefile, paths)):
+        raise FlashforestError(
+            f"{options.test}: this file is also among the data to learn from, so its score "
+            "would flatter; move it out of that folder, or name the other files one by one"
+        )
     carried = carried_by(tables)
     others = carried.others if carried else ()
     roles = Roles(options.target, options.weight, options.group, options.ignore, others)

@@ -156,8 +156,9 @@ class Budget:
         top_splits = max(4, spare // 2 // _LEAST_WRITE) if on_demand or reorders else 1
         together, searches, objects = 1, 2, 0
         if splits_on_disk:
-            splits = min(2 + 3 * bag // spare, top_splits)
-            together, searches, objects = self._sharing(jobs, spare, splits, search_bytes)
+            # Lopsided trees may want more than this, and then take a second round.
+            top_splits = min(2 + 3 * bag // spare + (spare >> 18), top_splits)
+            together, searches, objects = self._sharing(jobs, spare, top_splits, search_bytes)
         disk = shutil.disk_usage(self._resources.scratch or tempfile.gettempdir()).free
         spilled = (disk // 2 - codebook.table_bytes) // jobs // bag
         room = min(spare - objects, max(rows * (loaded_row + 4), least))
@@ -199,12 +200,13 @@ class Budget:
         """
         # Their small arrays reuse what reading left with the allocator, but not in other threads.
         reused = self.reading * (jobs == 1)
-        half, tree_bytes = (reused + spare // 4) // 2, splits * _SPLIT_BYTES
+        most, tree_bytes = reused + spare // 4, splits * _SPLIT_BYTES
         together, searches = 1, 2
         if self._resources.on_demand:
-            together = half // (tree_bytes + search_bytes // 4)
+            together = most // (tree_bytes + 2 * search_bytes)
             together = max(1, min(together, -(-self._trees // jobs)))
-            searches = max(2, min(half // search_bytes, together * splits))
+            searches = (most - together * tree_bytes) // search_bytes
+            searches = max(2, min(searches, together * splits // 2))
         objects = together * tree_bytes + searches * search_bytes
         return together, searches, min(max(0, objects - reused), spare // 3)
 

@@ -42,7 +42,7 @@ _NO_TASKS = np.zeros(0, TASK)
 _TAIL = 0.5
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True)
 class _Search:
     index: int
     record: Record
@@ -101,12 +101,9 @@ class Splitter:
         if was_seen:
             self._after_survey(search)
             return search
+        may_be_large = route["rows"] > self._passes.rows_that_fit * 0.9
         # A regression cannot count before it knows the node's mean.
-        if (
-            splits
-            and self._codebook.class_count
-            and route["rows"] > self._passes.rows_that_fit * 0.9
-        ):
+        if splits and may_be_large and self._codebook.class_count:
             search.node["rows"] = search.node["weight"] = route["rows"]
             search.tasks = self._first_tasks(search)
         search.node[["rows", "weight", "total", "lowest", "highest"]] = (0, 0, 0, np.inf, -np.inf)
@@ -120,7 +117,9 @@ class Splitter:
             needs = np.zeros(len(served), NEED)
             marks = reduce(np.bitwise_or, (each.record["marks"][0] for each in served)).copy()
             for at, each in enumerate(served):
-                marked = address(each.record["marks"]) if len(marks) else 0
+                marked = (
+                    address(each.record["marks"]) if isinstance(place.reader, BlockReader) else 0
+                )
                 needs[at] = each.kind, address(each.node), address(each.tasks), each.counted, marked
                 if each.kind == SURVEY:
                     each.record["marks"] = 0
@@ -136,8 +135,7 @@ class Splitter:
         for each in searches:
             each.counted = min(len(each.tasks), left)
             left -= each.counted
-        served = [each for each in searches if each.counted or not len(each.tasks)]
-        served += [each for each in searches if each.kind == SURVEY and each not in served]
+        served = [each for each in searches if each.counted or each.kind != COUNT]
         counting = [(address(each.node), address(each.tasks), each.counted) for each in served]
         # The largest nodes hold up the rest, so they get the most.
         rows = self._tops.routes["rows"][[each.index for each in served]] + 1.0

@@ -15,7 +15,7 @@ from flashforest.errors import FlashforestError
 from flashforest.forest import Task
 from flashforest.scoring.held_out import held_out_groups, refuse_shared_groups
 from flashforest.training.sources.formats import Block, CsvFile, NpyFile
-from flashforest.training.sources.levels import Levels
+from flashforest.training.sources.levels import Levels, refuse_lookalikes
 from flashforest.training.sources.source import Chunk, Source, checked
 
 MOST_GROUPS = 100_000
@@ -84,6 +84,7 @@ class Files(Source):
         for name, levels in self._levels.items():
             levels.settle()
             self.categories += tuple((name, *entry) for entry in levels.codes.items())
+        refuse_lookalikes(groups, f"{self._paths[0]}: column {self._group!r}")
         self.group_count = len(groups)
         if self._group and self.test:
             with_group = self._survey([self.test], {}, memory)

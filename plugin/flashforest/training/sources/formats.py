@@ -89,6 +89,8 @@ class NpyFile:
         try:
             # The map serves only to read the header: mapped pages would count as memory.
             array = np.lib.format.open_memmap(path, "r")
+        except OSError:
+            raise
         except Exception as error:  # numpy's header parser lets several kinds through.
             raise FlashforestError(
                 f"{path}: this is not a whole .npy of numbers: {error}"

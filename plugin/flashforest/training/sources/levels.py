@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from flashforest.errors import FlashforestError
-from flashforest.training.sources.source import is_gap
+from flashforest.training.sources.source import is_gap, is_word
 
 MOST_LEVELS = 1000
 _FEW_LEVELS = 32
@@ -36,6 +36,12 @@ class Levels:
         if len(names) == cells > 1 or (len(names) > _FEW_LEVELS and 2 * len(names) > cells):
             raise FlashforestError(
                 f"{self._place} is text that hardly ever repeats, so it is no category; {_WAY_ON}"
+            )
+        words = list(filter(is_word, names))
+        if words and 2 * sum(self._counts[word] for word in words) < cells:
+            raise FlashforestError(
+                f"{self._place} is mostly numbers, but also has {words[0][:80]!r}; "
+                f"mend those cells, or {_WAY_ON}"
             )
         self.codes = {name: code for code, name in enumerate(names)}
 
