@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from flashforest.scoring.held_out import held_out_rows
 from flashforest.shrinking.cuts import Cuts
 from flashforest.shrinking.examples import Examples, rarity
 from flashforest.shrinking.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED, Doubles, Floats
-from flashforest.shrinking.mixing import Mixture, evened
+from flashforest.shrinking.mixing import Mixture, evened, neighbours
 from flashforest.shrinking.original import favour_of, outputs_of
 from flashforest.shrinking.splits import Bins
 from flashforest.shrinking.teacher import Teacher, nonzero, telling_features
@@ -28,6 +28,8 @@ _FEWEST_MIXED_ROWS = 4_000
 _MOST_WALKS = 300_000_000
 #: A rare class is answered at least this often, against how often whatever is imitated answers it.
 _KEPT_SHARE = 0.8
+#: The chance of a row among its own class, to which its share of other neighbours is added.
+_INLAND = 0.25
 _REGRESSION_LOSSES = {Link.IDENTITY: SQUARED, Link.LOGISTIC: LOGISTIC, Link.EXP: POISSON}
 
 
@@ -66,13 +68,9 @@ def prepare_lesson(
         features = telling_features(evened(X, features), truth, MOST_FEATURES, seed)
     places = evened(X, features)
 
-    chances = np.ones(len(X)) if examples.weights is None else examples.weights
-    chances = chances * (rarity(truth, chances) if model.labels else 1)
-    ordered = ~np.isin(model.feature_names, [feature for feature, _, _ in model.categories])
     most = min(MOST_MIXED_ROWS * effort, _MOST_WALKS / len(model.roots))
     count = max(round(min(_MIXED_FOR_EACH_ROW * len(X), most)), _FEWEST_MIXED_ROWS)
-    random = np.random.default_rng(seed)
-    mixture = Mixture(X, places, ordered, chances / chances.sum(), count, random)
+    mixture = _mixture(model, replace(examples, truth=truth), places, count, seed)
     advance(0.05)
 
     width = len(model.labels) or model.score_count
@@ -106,12 +104,24 @@ def class_counts(merits: NDArray[Any]) -> NDArray[np.intp]:
 
 
 def lifts(scores: NDArray[Any], counts: NDArray[Any]) -> Doubles:
-    """What to add to each class's score so that, if rare in `counts`, it is not much rarer here."""
+    """What to add to each class's score so that a rare one is not much rarer than in `counts`."""
     lift, wanted = np.zeros(len(counts)), (_KEPT_SHARE * counts).astype(np.intp)
-    for k in np.flatnonzero((class_counts(scores) < wanted) & (counts < counts.mean())):
+    for k in np.flatnonzero(class_counts(scores) < np.minimum(wanted, counts.mean())):
         behind = scores.max(axis=1) - scores[:, k]
         lift[k] = np.partition(behind, wanted[k])[wanted[k]]
     return lift
+
+
+def _mixture(model: Forest, examples: Examples, places: Floats, count: int, seed: int) -> Mixture:
+    """Rows of rare classes, and rows near other classes, are started from more often."""
+    nearest, classes = neighbours(places), examples.truth
+    chances = np.ones(len(examples)) if examples.weights is None else examples.weights
+    if model.labels and classes is not None:
+        chances = chances * (_INLAND + (classes[nearest] != classes[:, None]).mean(axis=1))
+        chances *= rarity(classes, chances)
+    ordered = ~np.isin(model.feature_names, [feature for feature, _, _ in model.categories])
+    random = np.random.default_rng(seed)
+    return Mixture(examples.X, nearest, ordered, chances / chances.sum(), count, random)
 
 
 def _validation_rows(examples: Examples, seed: int) -> NDArray[np.bool_]:

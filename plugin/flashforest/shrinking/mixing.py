@@ -12,7 +12,7 @@ from flashforest.shrinking.losses import Doubles, Floats
 
 _NEIGHBOURS = 15
 #: The share of rows that are moved, and how far, against the difference of two neighbours.
-_MOVED, _STRIDE = 0.5, 0.7
+_MOVED, _STRIDE = 0.7, 0.7
 #: A feature with no more values than this may be a category, whose order means nothing.
 _FEW_VALUES = 12
 _CHOICES_OF_FEATURES = 4093
@@ -30,15 +30,15 @@ class Mixture:
     def __init__(
         self,
         X: Floats,
-        places: Floats,
+        nearest: NDArray[np.uint16],
         ordered: NDArray[np.bool_],
         chances: Doubles,
         count: int,
         random: np.random.Generator,
     ) -> None:
-        """Rows are near if their `places` are. `chances` says how often each is started from."""
+        """`chances` says how often each row is started from."""
         evenly = np.searchsorted(np.cumsum(chances), (np.arange(count) + 0.5) / count)
-        start, nearest = random.permutation(evenly).astype(np.uint16), _neighbours(places)
+        start = random.permutation(evenly).astype(np.uint16)
         self._parents = start, *nearest[start, random.integers(nearest.shape[1], size=(2, count))]
         self._ranks, self._row_of_rank = np.empty((2, *X.shape), np.uint16)
         movable = ordered & ~np.isnan(X).any(axis=0)
@@ -88,7 +88,7 @@ def evened(X: Floats, features: Sequence[int]) -> Floats:
     return places
 
 
-def _neighbours(places: Floats) -> NDArray[np.uint16]:
+def neighbours(places: Floats) -> NDArray[np.uint16]:
     """Each row's nearest, itself among them."""
     from sklearn.neighbors import NearestNeighbors
 

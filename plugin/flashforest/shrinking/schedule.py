@@ -23,15 +23,15 @@ from flashforest.shrinking.student import Change, Student
 from flashforest.shrinking.trees import CODES, SPLIT_BYTES, Tests
 
 #: In visits of one row to one tree, each weighed by `_Course._visit_cost`.
-_WORK = 50e6
+_WORK = 70e6
 #: The work of refitting a tree's leaves, against that of a whole visit.
 _LEAVES_SHARE = 0.25
-#: A sweep that overshoots its size raises the price by up to about this share.
-_BRAKE = 0.5
+#: While a sweep overshoots its size, the price rises by this power of the excess.
+_BRAKE = 8
 #: The student may answer a rare class more seldom than the teacher, by this factor.
 _RARER = 0.6
 _OVERGROWN = 1.15
-_FEWEST_ROWS, _FEWEST_FOR_A_SPLIT, _MOST_FOR_A_SPLIT = 12_000, 15, 80
+_FEWEST_ROWS, _FEWEST_FOR_A_SPLIT, _MOST_FOR_A_SPLIT = 12_000, 40, 80
 _FEWEST_POLISHES, _WANTED_POLISHES, _MOST_POLISHES = 2, 7, 12
 #: A byte must save at least this much loss over all of the user's rows.
 _LEAST_SAVING = 1e-3
@@ -137,15 +137,17 @@ class _Course:
         student.random.shuffle(older)
         for _ in student.add_trees(1.05 * size):
             self._count(1)
+        price = student.price
         for tree in older:
+            if size:
+                student.price = price * min(max(student.size / size / 1.03, 1) ** _BRAKE, 3)
             if self._done < end:
                 student.revise(tree, change)
-                if size and student.size > 1.1 * size:
-                    student.price *= 1 + _BRAKE / len(older)
                 self._count(1)
             elif student.step:
                 student.revise(tree, Change.LEAVES)
                 self._count(_LEAVES_SHARE)
+        student.price = math.sqrt(price * student.price)
         student.tests.ration()
 
     def _count(self, visits: float) -> None:
