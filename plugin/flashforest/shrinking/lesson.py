@@ -47,6 +47,8 @@ class Lesson:
     unit: Doubles
     #: How many of the user's rows it was mixed from.
     real_rows: int
+    #: For each class, whether it has less than an even share of those.
+    rare: NDArray[np.bool_]
 
 
 def prepare_lesson(
@@ -81,7 +83,7 @@ def prepare_lesson(
         own_share = min(teacher.choose_shares(held, outputs_of(model, X[held])), trust)
         teacher.answer(partial(mixture.parts, places, features), answers, advance)
         answers *= 1 - own_share
-    own_counts = np.zeros(len(model.labels))
+    own_counts, rare = np.zeros(len(model.labels)), np.zeros(len(model.labels), np.bool_)
     if own_share or (model.labels and len(model.feature)):
         for rows, mixed in mixture.parts(X, everything):
             outputs = outputs_of(model, mixed)
@@ -90,12 +92,13 @@ def prepare_lesson(
                 own_counts += class_counts(outputs * favour_of(model))
 
     if model.labels:
-        loss, targets, offset, unit = _class_targets(answers, favour_of(model), own_counts)
+        rare = np.bincount(truth, minlength=width) < len(truth) / width
+        loss, targets, offset, unit = _class_targets(answers, favour_of(model), own_counts * rare)
     else:
         loss, targets, offset, unit = _value_targets(model.link, answers)
     targets, cuts = np.ascontiguousarray(targets, np.float32), Cuts(X, features)
     del answers
-    return Lesson(model, loss, cuts, cuts.bins(X, mixture), targets, offset, unit, len(X))
+    return Lesson(model, loss, cuts, cuts.bins(X, mixture), targets, offset, unit, len(X), rare)
 
 
 def class_counts(merits: NDArray[Any]) -> NDArray[np.intp]:
@@ -104,9 +107,9 @@ def class_counts(merits: NDArray[Any]) -> NDArray[np.intp]:
 
 
 def lifts(scores: NDArray[Any], counts: NDArray[Any]) -> Doubles:
-    """What to add to each class's score so that a rare one is not much rarer than in `counts`."""
+    """What to add to each class's score so that it is the highest nearly `counts` times."""
     lift, wanted = np.zeros(len(counts)), (_KEPT_SHARE * counts).astype(np.intp)
-    for k in np.flatnonzero(class_counts(scores) < np.minimum(wanted, counts.mean())):
+    for k in np.flatnonzero(class_counts(scores) < wanted):
         behind = scores.max(axis=1) - scores[:, k]
         lift[k] = np.partition(behind, wanted[k])[wanted[k]]
     return lift
@@ -132,7 +135,7 @@ def _validation_rows(examples: Examples, seed: int) -> NDArray[np.bool_]:
 def _class_targets(
     answers: NDArray[Any], favour: Doubles, own_counts: Doubles
 ) -> tuple[int, NDArray[Any], Doubles, Doubles]:
-    """Probabilities whose highest is the answer. `own_counts` are those of the model's answers."""
+    """Probabilities whose highest is the answer. `own_counts` are the model's, of rare classes."""
     answers += 1e-6
     answers *= favour
     answers *= np.exp(lifts(np.log(answers), own_counts))

@@ -173,6 +173,6 @@ class _Course:
         targets = student.lesson.targets[student.rows]
         if student.lesson.loss == LOGISTIC:
             scores, targets = np.hstack([0 * scores, scores]), np.hstack([1 - targets, targets])
-        lift = lifts(scores, class_counts(targets) * _RARER)
+        lift = lifts(scores, class_counts(targets) * student.lesson.rare * _RARER)
         lift = np.ceil(lift / (student.step or 1)) * (student.step or 1)
         student.move_base(np.diff(lift) if student.lesson.loss == LOGISTIC else lift)
