@@ -139,6 +139,7 @@ def with_row(at, *cells):
     ("change", "options", "message"),
     [
         (with_cell(900, "y", "Walk"), [], "column 'y' has both 'walk' and 'Walk'; spell them"),
+        (with_cell(900, "y", "walk."), [], "has both 'walk' and 'walk.'"),
         (with_cell(900, "floor", "RUG"), [], "column 'floor' has both 'RUG' and 'rug'"),
         (with_row(0, "", "m/s", "V", "", "label"), [], ":2: column 'x': 'm/s' is not a number"),
         (with_row(1000, "", 1, 2, "", "Total"), [], ":1002: the row 'Total' sums up the others"),

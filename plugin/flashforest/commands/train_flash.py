@@ -21,7 +21,7 @@ from flashforest.training.trainer import Training
 #: A sample is at least this share as rich in a class as if all classes were equally common.
 _RARE = 0.2
 #: The floor with --flash covers this much of the shrinker's work.
-_IN_THE_FLOOR = 80 << 20
+_IN_THE_FLOOR = 100 << 20
 
 
 def shrinker_for(training: Training, flash: int, seed: int, progress: Listener) -> Shrinker:
@@ -78,5 +78,5 @@ def _rates(counts: NDArray[np.float64], size: int) -> NDArray[np.float64]:
 
 def _memory_needed(rows: int, features: int, scores: int) -> int:
     """What the shrinker takes beyond the floor. It is fitted to measured peaks, from above."""
-    mixed = min(40 * rows, 150_000) * (120 + 3 * min(features, 128) + 32 * scores)
-    return mixed + rows * (100 + 12 * features + 16 * scores) - _IN_THE_FLOOR
+    mixed = min(40 * rows, 150_000) * (250 + 5 * min(features, 128) // 2 + 28 * scores)
+    return mixed + rows * (200 + 10 * features + 48 * scores) - _IN_THE_FLOOR

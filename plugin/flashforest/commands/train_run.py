@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from flashforest.commands.train_summary import data_lines, score_lines, size_line
@@ -65,7 +64,10 @@ class Run:
         from flashforest.commands.train_flash import held_out_score, shrinker_for
         from flashforest.shrinking.sizing import flash_of
 
-        self._recipe = replace(self._recipe, trees=1, max_leaves=None)
+        plain = Recipe(seed=self._recipe.seed, class_weights=self._recipe.class_weights)
+        if self._recipe != plain:
+            print("--flash chooses the trees' number and shape, so those options are not used.")
+        self._recipe = plain
         settings = flash, self._recipe.seed, self._listener
         training, scored = self._read(
             lambda some: held_out_score(shrinker_for(some, *settings).trial(flash), some)

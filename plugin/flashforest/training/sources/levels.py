@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -51,10 +52,11 @@ class Levels:
 
 
 def refuse_lookalikes(names: Iterable[str], place: str) -> None:
-    """Stop if two names differ only in letter case or spaces: they may be one thing or two."""
+    """Stop if two names differ only in case, spaces or a full stop: they may be one or two."""
     seen: dict[str, str] = {}
     for name in names:
-        other = seen.setdefault(" ".join(name.casefold().split()), name)
+        plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+        other = seen.setdefault(" ".join(plain.split()), name)
         if other != name:
             raise FlashforestError(
                 f"{place} has both {other[:80]!r} and {name[:80]!r}; spell them alike, or rename "
