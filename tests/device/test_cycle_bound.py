@@ -84,7 +84,8 @@ def test_the_bound_is_near_the_slowest_run_or_a_refusal(board, tmp_path):
         ("hard-votes", "rp2350-arm"),
         ("regression", "samd51"),
         ("boosted-classes", "rp2350-riscv"),
-        ("two-classes-int16", "atmega2560"),
+        ("two-classes-int16", "atmega328p"),
+        ("regression", "atmega2560"),
     ],
 )
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -109,3 +110,17 @@ def check_bounds(request, layout, rows, folder):
     for function in functions:
         slowest = measure(image.path, board, function, rows).cycles.max()
         assert slowest <= cycle_bound(image, function.symbol, board), function.kind
+
+
+@pytest.mark.parametrize("board", [*map(find_board, BOARDS[-2:])], ids=BOARDS[-2:])
+def test_each_case_of_an_avrs_switch_is_followed(board, tmp_path):
+    cases = "".join(
+        f"case {n}: __builtin_avr_delay_cycles({n % 3 + 1}); return {n * n}; " for n in range(12)
+    )
+    cases += "case 12: return sink + sink;"
+    source = f"volatile int sink; int f(const int *x) {{ switch (*x) {{ {cases} }} return 0; }}"
+    (tmp_path / "f.c").write_text(source)
+    image = find_compiler(board).build(tmp_path, ["f"], tmp_path)
+    assert any("tablejump" in symbol.name for symbol in image.symbols)
+    slowest = measure(image.path, board, "f", np.arange(14, dtype=np.int16)[:, None]).cycles.max()
+    assert slowest <= cycle_bound(image, "f", board) <= slowest + 8

@@ -51,6 +51,22 @@ def decode(read: Read, address: int, conditional: bool) -> Instruction:
     return now._replace(pushed=pushed, cycles=cycles)
 
 
+def switch_cases(read: Read, jump: int, function: range) -> list[int]:
+    """Where a jump to GCC's helper for a switch may lead; nowhere if its table is not found."""
+    words = struct.unpack("<3H", read(jump - 6, 6))
+    low, high = words[:2] if words[2] & 0xF0F0 == 0x4080 else words[1:]  # Large chips use r24 too.
+    if (low & 0xF0F0, high & 0xF0F0) != (0x50E0, 0x40F0):  # subi r30; sbci r31
+        return []
+    cases, entry = [], 2 * (-(_byte(high) << 8 | _byte(low)) & 0xFFFF)
+    while True:
+        case = 2 * int.from_bytes(read(entry + 2 * len(cases), 2), "little")
+        if case not in function:  # It may be reached by way of a jump that the linker made.
+            case = decode(read, case, False).target or 0
+        if case not in function:
+            return cases
+        cases.append(case)
+
+
 def _size(word: int) -> int:
     return 4 if word & 0xFC0F == 0x9000 or word & 0xFE0C == 0x940C else 2
 

@@ -23,6 +23,8 @@ from flashforest.device.program import Program, Unbounded
 _ARITHMETIC_TURNS = 65
 #: What these can take beyond the cycles that the timing rules give them.
 _UNALIGNED_CYCLES, _DIVISION_CYCLES = 2, 5
+#: A jump to the helper, its longest form, and a jump that the linker may add.
+_AVR_SWITCH_CYCLES = 3 + 13 + 3
 _DEEPEST_CALLS = 32
 _COSTLIEST_TARGET = Instruction(2, 4, Kind.ALU)
 _RETURN = Instruction(0, 2, Kind.BRANCH, jump=Jump.RETURN)
@@ -162,8 +164,14 @@ class _Paths:
         code, following = self._code, now.address + now.size
         function, extent = code.function_at(now.address)
         target = code.veneer_target(function) if now.target is None else now.target
-        if target is None:
+        cases = code.switch_cases(now)
+        if target is None or cases == []:
             yield from self._switch(point, now, 0)
+            return
+        if cases:
+            for case in cases:
+                to = _Point(case, point.returns, point.pipeline)
+                yield _Step(_AVR_SWITCH_CYCLES, to, self._cut_at(case, jumped=True))
             return
         cycles, pipeline = self._timed(point, now, True, code.instruction(target))
         calls = now.flow is not Flow.JUMP

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 
 from flashforest.architectures import ARCHITECTURES
+from flashforest.architectures.avr import switch_cases
 from flashforest.architectures.instruction import Instruction
 from flashforest.device.image import Image, Symbol
 from flashforest.errors import FlashforestError
@@ -55,6 +56,13 @@ class Program:
         if not function.name.endswith("_veneer"):
             return None
         return self.image.symbol(function.name[2 : -len("_veneer")]).address
+
+    def switch_cases(self, now: Instruction) -> list[int] | None:
+        """If it is an AVR's jump to the helper for a switch, the cases that can be found."""
+        if now.target is None or "tablejump" not in self.function_at(now.target)[0].name:
+            return None
+        function = self.function_at(now.address)[1]
+        return None if now.target in function else switch_cases(self._read, now.address, function)
 
     def _read(self, address: int, size: int) -> bytes:
         for section in self.image.sections:

@@ -143,8 +143,8 @@ class _Walk:
             return inside, True
         if target is None:
             target = program.veneer_target(self.function)
-        elif target not in self.extent and "tablejump" in program.function_at(target)[0].name:
-            self._computed(depth)  # AVR's switch, by a helper.
+        elif program.switch_cases(now) is not None:
+            self._computed(depth)
         if target is None:
             if now.flow is not Flow.RETURN or not self.is_library:
                 self._computed(depth)
