@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from itertools import pairwise
 
 from flashforest.architectures.instruction import Flow, Instruction, Kind, Read, gather, signed
 
@@ -53,11 +54,14 @@ def decode(read: Read, address: int, conditional: bool) -> Instruction:
 
 def switch_cases(read: Read, jump: int, function: range) -> list[int]:
     """Where a jump to GCC's helper for a switch may lead; nowhere if its table is not found."""
-    words = struct.unpack("<3H", read(jump - 6, 6))
-    low, high = words[:2] if words[2] & 0xF0F0 == 0x4080 else words[1:]  # Large chips use r24 too.
-    if (low & 0xF0F0, high & 0xF0F0) != (0x50E0, 0x40F0):  # subi r30; sbci r31
-        return []
-    cases, entry = [], 2 * (-(_byte(high) << 8 | _byte(low)) & 0xFFFF)
+    words = struct.unpack("<16H", read(jump - 32, 32))
+    # The last `subi r30; sbci r31` adds the table's address to the number of the case.
+    sums = [(a, b) for a, b in pairwise(words) if (a & 0xF0F0, b & 0xF0F0) == (0x50E0, 0x40F0)]
+    cases: list[int] = []
+    if not sums:
+        return cases
+    low, high = map(_byte, sums[-1])
+    entry = 2 * (-(high << 8 | low) & 0xFFFF)
     while True:
         case = 2 * int.from_bytes(read(entry + 2 * len(cases), 2), "little")
         if case not in function:  # It may be reached by way of a jump that the linker made.
