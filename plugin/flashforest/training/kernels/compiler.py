@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +14,6 @@ from flashforest.training.kernels.native import OPTIONS
 
 
 def main() -> None:
-    gc.disable()
     module, *others = map(_module_of, ENTRIES)
     for other in others:
         module.link_in(other)
