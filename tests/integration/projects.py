@@ -109,11 +109,11 @@ def generated_board(build, model):
 
 
 def largest_symbol(elf, model):
-    """The address and the section of what holds most of a model."""
+    """The address and the section of what holds most of a model, its self-test aside."""
     with elf.open("rb") as file:
         image = ELFFile(file)
         symbols = image.get_section_by_name(".symtab").iter_symbols()
-        own = (symbol for symbol in symbols if symbol.name.startswith(f"{model}_"))
+        own = (symbol for symbol in symbols if re.match(f"{model}_(?!test_)", symbol.name))
         largest = max(own, key=lambda symbol: symbol["st_size"])
         return largest["st_value"], image.get_section(largest["st_shndx"]).name
 

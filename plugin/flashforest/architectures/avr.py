@@ -54,7 +54,8 @@ def decode(read: Read, address: int, conditional: bool) -> Instruction:
 
 def switch_cases(read: Read, jump: int, function: range) -> list[int]:
     """Where a jump to GCC's helper for a switch may lead; nowhere if its table is not found."""
-    words = struct.unpack("<16H", read(jump - 32, 32))
+    before = min(32, jump - function.start)
+    words = struct.unpack(f"<{before // 2}H", read(jump - before, before))
     # The last `subi r30; sbci r31` adds the table's address to the number of the case.
     sums = [(a, b) for a, b in pairwise(words) if (a & 0xF0F0, b & 0xF0F0) == (0x50E0, 0x40F0)]
     cases: list[int] = []
