@@ -145,11 +145,8 @@ def _class_targets(
 
 
 def _value_targets(link: Link, values: NDArray[Any]) -> tuple[int, NDArray[Any], Doubles, Doubles]:
-    loss, offset, unit = (
-        _REGRESSION_LOSSES[link],
-        np.zeros(values.shape[1]),
-        np.ones(values.shape[1]),
-    )
+    loss, width = _REGRESSION_LOSSES[link], values.shape[1]
+    offset, unit = np.zeros(width), np.ones(width)
     if loss == SQUARED:
         offset, unit = values.mean(axis=0), 2 ** np.rint(np.log2(nonzero(values.std(axis=0))))
         return loss, (values - offset) / unit, offset, unit

@@ -163,7 +163,7 @@ def fit_leaf(
 ) -> Any:
     """Newton steps from `start` until one gains less than `enough`: value, loss, curves and code.
 
-    Given any `codes`, the loss is that of the best of them, which may be the one that it `held`.
+    Given any `codes`, the loss with its ridge is that of the best of them, perhaps the one `held`.
     """
     block, wanted = _gathered(data, rows)
     sums, value, step = np.empty((2, len(start))), start.copy(), np.zeros(len(start))
@@ -195,6 +195,8 @@ def fit_leaf(
             if code >= 0 and guesses[code] < 1e300:
                 guesses[code] = 1e300
                 loss = _measure(data.loss, block, wanted, codes[code], sums[:0])
+                for k in range(len(value)):
+                    loss += ridge * codes[code, k] ** 2 / 2
                 if loss < least:
                     best, least = code, loss
     return value, least, sums[1], best

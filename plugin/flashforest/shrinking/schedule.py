@@ -34,7 +34,7 @@ _OVERGROWN = 1.15
 _FEWEST_ROWS, _FEWEST_FOR_A_SPLIT, _MOST_FOR_A_SPLIT = 12_000, 40, 80
 _FEWEST_POLISHES, _WANTED_POLISHES, _MOST_POLISHES = 2, 7, 12
 #: A byte must save at least this much loss over all of the user's rows.
-_LEAST_SAVING = 1e-3
+_LEAST_SAVING = 2.5e-3
 #: With a window, a threshold is also stored as a bound on integer sums.
 _TEST_BYTES, _WINDOW_TEST_BYTES = 1.2, 5.0
 
@@ -78,7 +78,7 @@ class _Course:
         while goal < top:
             goal = min(max(2 * student.size, 100), top)
             self._sweep(goal, self._rows(goal, self._work / 8), self._work / 8)
-            if student.price == self._least_price:
+            if math.isclose(student.price, self._least_price):
                 break
             self._steer(min(2 * goal, top))
             student.trim(top)

@@ -88,7 +88,7 @@ class Shrinker:
 
     @contextmanager
     def _stage(self, name: str) -> Iterator[Callable[[float], None]]:
-        from threadpoolctl import threadpool_limits
+        from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
         progress = self._progress or (lambda stage, done, total: None)
         progress(name, 0, 1)

@@ -27,7 +27,9 @@ _BOOSTED_TREES, _MOST_ROUNDS = 700, 500
 _NETWORKS, _NETWORK_ROWS_SEEN, _MOST_EPOCHS = 2, 800_000, 80
 #: A learning rate, and its share of the epochs.
 _NETWORK_STAGES = ((4e-3, 0.55), (1.2e-3, 0.3), (2e-4, 0.15))
-_LEAST_SHARE = 0.05
+_LEAST_SHARE = 0.07
+#: Few held-out rows choose shares badly, so they are pulled towards even, by this many rows' error.
+_PULL_TO_EVEN = 120
 
 
 class Teacher:
@@ -74,7 +76,10 @@ class Teacher:
         for number, learn in enumerate(self._learners):
             for part in learn(*rest):
                 answers[..., number] += part(X)
-        shares = nnls(answers.reshape(truth.size, -1), truth.ravel())[0] + 1e-9
+        count = len(self._learners)
+        pull = math.sqrt(_PULL_TO_EVEN * np.square(answers.mean(axis=2) - truth).mean())
+        system = np.vstack([answers.reshape(-1, count), pull * np.eye(count)])
+        shares = nnls(system, np.append(truth, np.full(count, pull / count)))[0] + 1e-9
         shares[shares < _LEAST_SHARE * shares.sum()] = 0
         self._shares = shares / shares.sum()
         own, rival = answers @ self._shares, (rival - self._offset) / self._scale
