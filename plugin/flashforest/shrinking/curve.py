@@ -45,7 +45,7 @@ class Curve:
 
     def climb(self, most: int, enough: float = math.inf) -> list[Point]:
         """Sizes that double up to `most`, until one scores `enough` or has flash to spare."""
-        flash = 1 << math.ceil(math.log2(1.25 * least_flash(self._shrinker.model)))
+        flash = 1 << math.ceil(math.log2(1.5 * least_flash(self._shrinker.model)))
         points = [self.at(min(flash, most))]
         while (last := points[-1]).flash < most and last.score.value < enough:
             if last.size < _FULL * last.flash or last.forest is self._shrinker.model:

@@ -17,7 +17,7 @@ from flashforest.shrinking.codebook import Format
 from flashforest.shrinking.export import as_forest
 from flashforest.shrinking.lesson import Lesson, class_counts, lifts
 from flashforest.shrinking.losses import LEAST_SUM, LOGISTIC, SQUARED
-from flashforest.shrinking.sizing import MOST_FLASH, flash_of, least_flash
+from flashforest.shrinking.sizing import MOST_FLASH, costs_of, flash_of
 from flashforest.shrinking.splits import best_split
 from flashforest.shrinking.student import Change, Student
 from flashforest.shrinking.trees import CODES, SPLIT_BYTES, Tests
@@ -35,8 +35,6 @@ _FEWEST_ROWS, _FEWEST_FOR_A_SPLIT, _MOST_FOR_A_SPLIT = 12_000, 40, 80
 _FEWEST_POLISHES, _WANTED_POLISHES, _MOST_POLISHES = 2, 7, 12
 #: A byte must save at least this much loss over all of the user's rows.
 _LEAST_SAVING = 2.5e-3
-#: With a window, a threshold is also stored as a bound on integer sums.
-_TEST_BYTES, _WINDOW_TEST_BYTES = 1.2, 5.0
 
 
 def learn(
@@ -54,12 +52,12 @@ class _Course:
         self, lesson: Lesson, flash: int, effort: float, seed: int, advance: Callable[[float], None]
     ) -> None:
         self._flash, self._effort, self._advance = flash, effort, advance
-        room = flash - least_flash(lesson.model)
+        costs = costs_of(lesson.model)
+        room = flash - costs.least
         self._format = Format.within(room, lesson)
         #: The modelled size that fills the flash, as far as is known yet.
-        self._goal = max(room - self._format.size, 0) + 16.0
-        test_bytes = _WINDOW_TEST_BYTES if lesson.model.window else _TEST_BYTES
-        tests = Tests(lesson.cuts, CODES - self._format.count, test_bytes)
+        self._goal = max(room - self._format.size, 0) + 10 + costs.test + costs.feature
+        tests = Tests(lesson.cuts, CODES - self._format.count, costs)
         self._student = Student(lesson, tests, math.sqrt(flash / 2048), np.random.default_rng(seed))
         self._least_price = (
             _LEAST_SAVING / lesson.real_rows / (100 if lesson.loss == SQUARED else 1)

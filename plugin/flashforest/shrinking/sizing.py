@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ from flashforest.errors import FlashforestError
 from flashforest.forest import WHOLE_HIGHEST, WHOLE_LOWEST, Forest, Link, Task
 from flashforest.forest.input_type import InputType
 from flashforest.layouts.contract import Request
+from flashforest.window.statistics import features_named
+from flashforest.window.values import feature_rows
 
 #: The mixed rows cannot teach a larger model more.
 MOST_FLASH = 48 << 10
@@ -77,14 +79,47 @@ def fits_as_it_is(model: Forest, flash: int) -> bool:
         return False
 
 
+@dataclass(frozen=True, eq=False)
+class Costs:
+    """About what a distinct test, a feature and each statistic add to a model, in bytes."""
+
+    test: float
+    feature: float
+    statistics: list[int]
+    statistic_of: NDArray[np.intp]
+    #: The flash of the cheapest single split, which is nearly all code.
+    least: int
+
+
+def costs_of(model: Forest) -> Costs:
+    """With a window, each feature and each kind of statistic brings code of its own."""
+    count = len(model.feature_names)
+    if model.window is None:
+        return Costs(1.2, 4.3, [0], np.zeros(count, np.intp), _split_flash(model, 0, 0.5))
+    features = features_named(model.feature_names, model.window)
+    kinds = [(feature.statistic, len(feature.signal.channels)) for feature in features]
+    distinct = list(dict.fromkeys(kinds))
+    sizes = []
+    for number in map(kinds.index, distinct):
+        # A threshold that no window reaches would be cut out, and its code with it.
+        samples = np.random.default_rng(0).integers(0, 100, (1, model.window.size))
+        reached = feature_rows(samples, [features[number]], model.window)[0, 0]
+        sizes.append(_split_flash(model, number, float(reached)))
+    extra = [size - min(sizes) for size in sizes]
+    return Costs(7, 55, extra, np.array(list(map(distinct.index, kinds))), min(sizes))
+
+
 def least_flash(model: Forest) -> int:
-    """The flash of a single split, which is nearly all code."""
+    return costs_of(model).least
+
+
+def _split_flash(model: Forest, feature: int, threshold: float) -> int:
     width = 1 if len(model.labels) == 2 else model.score_count
     leaves = np.stack([np.arange(width) % 2, np.arange(1, width + 1) % 3]).astype(np.float64)
     stump = forest_like(
         model,
         roots=[0],
-        tests=[(0, 0.5, False)],
+        tests=[(feature, threshold, False)],
         children=[(~0, ~1)],
         left_share=[0.5],
         leaves=leaves,

@@ -8,16 +8,17 @@ from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from flashforest.shrinking.cuts import Cuts
 from flashforest.shrinking.losses import Doubles
+from flashforest.shrinking.sizing import Costs
 
 #: Tests and distinct leaves share the values of one byte, as do steps and distinct leaves.
 CODES = 256
 #: A tree's length takes one byte.
 _MOST_SPLITS = 84
-SPLIT_BYTES, _TREE_BYTES, _FEATURE_BYTES = 2.35, 1.0, 4.3
+SPLIT_BYTES, _TREE_BYTES = 2.35, 1.0
 #: Above any gain, and far from overflow.
 _BARRED = 1e30
 
@@ -60,24 +61,42 @@ class Node:
         return 2.0 if right.children else 2.2 if left.children else 3.0
 
 
-class Tests:
-    """Counts the uses of each test. A test is stored once, so its users share the cost."""
+class _Parts:
+    """Things that are stored once for all the tests that need them, and their uses."""
 
-    def __init__(self, cuts: Cuts, most: int, test_bytes: float) -> None:
-        self._cuts, self._most, self._test_bytes = cuts, most, test_bytes
-        self._uses = np.zeros(len(cuts.column_of), np.int64)
-        self._column_uses = np.zeros(len(cuts.columns), np.int64)
+    def __init__(self, part_of_test: NDArray[np.intp], sizes: ArrayLike) -> None:
+        self.of = part_of_test
+        self.uses = np.zeros(part_of_test.max() + 1, np.int64)
+        self.sizes = np.resize(np.asarray(sizes, np.float64), len(self.uses))
+
+    def tolls(self) -> Doubles:
+        """Bytes for one more use of each test. They fall with use, so rare parts die out."""
+        tolls: Doubles = (self.sizes * 2 / (self.uses + 1.0) / (self.uses + 2))[self.of]
+        return tolls
+
+
+class Tests:
+    """Counts the uses of each test, of its feature, and of that feature's statistic."""
+
+    def __init__(self, cuts: Cuts, most: int, costs: Costs) -> None:
+        self._cuts, self._most = cuts, most
+        features = np.array([feature for feature, _, _ in cuts.columns])[cuts.column_of]
+        self._parts = (
+            _Parts(np.arange(len(features)), costs.test),
+            _Parts(cuts.column_of, costs.feature),
+            _Parts(costs.statistic_of[features], costs.statistics),
+        )
+        self._uses = self._parts[0].uses
         self._scarcity, self._price = 1.0, 0.0
         self._tolls: Doubles | None = None
 
     @property
     def size(self) -> float:
-        tests, features = np.count_nonzero(self._uses), np.count_nonzero(self._column_uses)
-        return float(self._test_bytes * tests + _FEATURE_BYTES * features)
+        return sum(float(parts.sizes[parts.uses > 0].sum()) for parts in self._parts)
 
     def count(self, test: int, change: int) -> None:
-        self._uses[test] += change
-        self._column_uses[self._cuts.column_of[test]] += change
+        for parts in self._parts:
+            parts.uses[parts.of[test]] += change
         if self._uses[test] <= 1:
             self._tolls = None
 
@@ -86,11 +105,10 @@ class Tests:
             self.count(node.test, change)
 
     def tolls(self, price: float) -> Doubles:
-        """What one more use of each test costs. It falls with use, so rare tests die out."""
+        """What one more use of each test costs, at this price of a byte."""
         if self._tolls is None or price != self._price:
-            tolls = _share(self._uses) * self._test_bytes * self._scarcity
-            tolls += (_share(self._column_uses) * _FEATURE_BYTES)[self._cuts.column_of]
-            self._tolls, self._price = tolls * price, price
+            own, *shared = (parts.tolls() for parts in self._parts)
+            self._tolls, self._price = sum(shared, own * self._scarcity) * price, price
             self._tolls[self._cuts.first[1:] - 1] = _BARRED
             if np.count_nonzero(self._uses) >= self._most:
                 self._tolls[self._uses == 0] = _BARRED
@@ -122,7 +140,9 @@ class Tests:
         def offer(node: Node) -> None:
             if node.children and not any(child.children for child in node.children):
                 size = SPLIT_BYTES + _TREE_BYTES * (node not in parents)
-                size += self._test_bytes * (self._uses[node.test] == 1)
+                for parts in self._parts:
+                    part = parts.of[node.test]
+                    size += parts.sizes[part] / parts.uses[part] ** 2
                 gain = node.loss - sum(child.loss for child in node.children)
                 heapq.heappush(weakest, (gain / size, next(order), node))
 
@@ -134,7 +154,3 @@ class Tests:
             self.count(node.test, -1)
             node.children = ()
             offer(parents.get(node, node))
-
-
-def _share(uses: NDArray[np.int64]) -> Doubles:
-    return 2 / ((uses + 1.0) * (uses + 2))
