@@ -9,6 +9,7 @@ from flashforest.layouts.functions import functions_of
 from support.host import WARNINGS, build_on_host
 
 BOARDS = ("samd21", "samd51", "rp2350-arm", "rp2350-riscv")
+EVERY_CALL = ("predict", "classify", "predict_proba", "score")
 
 
 def assert_exact(request, rows, answers, oracle=None):

@@ -22,6 +22,8 @@ from flashforest.rewrites.fixed_point import (
     vote_sums,
 )
 
+#: It leaves a total room for 127 trees.
+USUAL_SHIFT = 8
 _MOST_ROWS = 2**14
 # The rounding of a share that was saved as a float32, and what a reciprocal's may add to that.
 _SHARE_ERROR, _LEAF_ERROR = 6e-8, 1.5e-7
@@ -57,7 +59,7 @@ def as_ratios(forest: Forest, sums: Sums, tolerance: float) -> Ratios | None:
     counts[rows, largest] = 0
     reciprocals = np.rint(2.0**32 / wholes).astype(np.int64)
 
-    shift = (len(forest.roots) - 1).bit_length() + 2
+    shift = max(USUAL_SHIFT, len(forest.roots).bit_length() + 1)
     leaves = _parts(counts.astype(np.int64) * reciprocals[:, None], shift)
     unit = 2 ** (32 - shift)
     leaves[rows, largest] = unit - leaves.sum(axis=1)

@@ -19,7 +19,7 @@ from flashforest.building.generation import fingerprint, write_folder
 from flashforest.forest import Task
 from flashforest.forest.input_type import InputType
 from flashforest.forest.thresholds import Precision
-from flashforest.layouts.paper.blob import pack_blob
+from flashforest.layouts.blobs import pack_blob
 from flashforest.readers.assemble import assemble
 from flashforest.readers.ensemble import Ensemble, Tree
 from layouts.paper.models import KINDS, classifier, fitted, regressor, request_for
@@ -38,7 +38,8 @@ Status = IntEnum(
 VERSION, FLAGS, TREES, NODES, SHARE_ROWS, DIVISOR, FIRST_NODE = 4, 28, 32, 36, 40, 44, 48
 
 # Firmware in the field reads these bytes, so they never change. Its classes are 3, 7 and 42.
-SPECIFICATION = (HERE.parents[2] / "docs" / "updates.md").read_text(encoding="utf-8")
+SPECIFICATION = (HERE.parents[2] / "docs" / "blob-format.md").read_text(encoding="utf-8")
+SPECIFICATION = SPECIFICATION[: SPECIFICATION.index("## Version 2")]
 VERSION_1 = "".join(re.findall(r"^(?:[0-9a-f]{8} )+", SPECIFICATION, re.MULTILINE))
 
 
@@ -73,7 +74,7 @@ def load(tmp_path_factory):
 
 
 def blob_of(model, input_type=InputType.FLOAT32):
-    return pack_blob(flashforest.load(model), input_type, 1234)
+    return pack_blob("paper", request_for(model, input_type), 1234)
 
 
 def sealed(blob):
@@ -125,7 +126,9 @@ def test_version_1_is_still_what_pack_writes():
         divisor=2,
         labels=(3, 7, 42),
     )
-    assert pack_blob(assemble(ensemble), InputType.FLOAT32, 0x11223344) == bytes.fromhex(VERSION_1)
+    assert pack_blob("paper", request_for(assemble(ensemble)), 0x11223344) == bytes.fromhex(
+        VERSION_1
+    )
 
 
 def test_every_cut_and_every_flipped_bit_keeps_the_old_model(load):

@@ -1,6 +1,17 @@
-/* What checking a blob from `flashforest pack` can find. Applications include NAME-blob.h. */
+/* Blobs from `flashforest pack`, and what checking one can find. Applications include NAME-blob.h. */
 #ifndef FLASHFOREST_BLOB_H
 #define FLASHFOREST_BLOB_H
+
+#include "flashforest.h"
+
+/* The first bytes of a blob of any version. */
+typedef struct FLASHFOREST_MAY_ALIAS {
+    uint32_t magic, version;
+    /* CRC-32 of everything after it. */
+    uint32_t checksum;
+    uint32_t size;
+    uint32_t features_id, classes_id, fingerprint;
+} flashforest_blob_start;
 
 typedef enum {
     FLASHFOREST_BLOB_OK = 0,

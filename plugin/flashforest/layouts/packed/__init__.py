@@ -13,8 +13,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from flashforest.emit.templating import render
+from flashforest.layouts.blobs import classes_id, features_id
 from flashforest.layouts.contract import Plan, Request
 from flashforest.layouts.job import Job
+from flashforest.layouts.packed.firmware import firmware_for
 from flashforest.layouts.packed.nodes import RANK_SPAN
 from flashforest.layouts.packed.passes import PASSES, RECORD_PASSES, Draft, first_draft
 from flashforest.layouts.packed.trees import Trees
@@ -57,7 +59,8 @@ def emit(plan: PackedPlan, predict_symbol: str = "") -> dict[str, str]:
     job = plan.draft.trees.job
     symbol = predict_symbol or job.functions["predict"].symbol
     parts = ["kernel.h", "trees.c", "predict.c", *["numbers.c"] * job.classifies]
-    return _files(plan.draft, parts, predict_symbol=symbol)
+    files = _files(plan.draft, parts, predict_symbol=symbol)
+    return files | _blob_files(job) if job.request.updatable else files
 
 
 def plan_trees(job: Job, graph: Graph) -> Trees:
@@ -84,4 +87,22 @@ def _files(draft: Draft, parts: list[str], **values: object) -> dict[str, str]:
     return {
         f"{job.name}-{part}": render(f"layouts/packed/templates/{part}.j2", **values)
         for part in parts
+    }
+
+
+def _blob_files(job: Job) -> dict[str, str]:
+    request = job.request
+    values = {
+        "layout": "packed",
+        "job": job,
+        "request": request,
+        "firmware": firmware_for(request),
+        "rank_span": RANK_SPAN,
+        "features_id": features_id(request),
+        "classes_id": classes_id(request),
+    }
+    folders = {"blob.h": "layouts", "blob.c": "layouts/packed", "blob-walk.h": "layouts/packed"}
+    return {
+        f"{job.name}-{part}": render(f"{folder}/templates/{part}.j2", **values)
+        for part, folder in folders.items()
     }

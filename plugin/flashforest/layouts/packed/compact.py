@@ -77,8 +77,14 @@ class Compact(Form):
         return int(self.graph.heights[roots[roots >= 0]].sum())
 
 
-def compacted(job: Job, graph: Graph, leaves: RowLeaves) -> Compact | None:
-    """None where the codes or the steps do not fit a byte."""
+def compacted(
+    job: Job,
+    graph: Graph,
+    leaves: RowLeaves,
+    feature_bytes: int = 1,
+    lengths: tuple[int, ...] = (1, 2),
+) -> Compact | None:
+    """None where codes or steps do not fit a byte. A tree's length takes one of `lengths`."""
     tests = sorted(set(graph.tests), key=lambda test: (test[0], test[2], test[1]))
     first_leaf = CODES - len(leaves.numbers)
     if not 0 < len(tests) <= first_leaf:
@@ -88,12 +94,12 @@ def compacted(job: Job, graph: Graph, leaves: RowLeaves) -> Compact | None:
     writer = _Writer(graph, [code_of[test] for test in graph.tests], leaf_codes, first_leaf)
     if max(writer.sizes) > _LARGEST_TREE:
         return None
-    feature_bytes = bytes_for(tests[-1][0].bit_length())
+    feature_bytes = max(feature_bytes, bytes_for(tests[-1][0].bit_length()))
     groups = tuple(
         _group(job, graph, feature, nan_left, [rank for _, rank, _ in own], feature_bytes)
         for (feature, nan_left), own in groupby(tests, lambda test: (test[0], test[2]))
     )
-    for length_bytes in (1, 2):
+    for length_bytes in lengths:
         if trees := writer.trees(length_bytes):
             return Compact(
                 job, graph, leaves, groups, len(tests), feature_bytes, trees, length_bytes

@@ -5,6 +5,7 @@ Enter at `with_fronts`.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from flashforest.layouts.packed.nodes import NodeEncoder
@@ -34,6 +35,8 @@ _TEST_CYCLES, _CALL_CYCLES = 12, 16
 
 @dataclass(frozen=True, eq=False)
 class Fronts:
+    #: The first region of each front.
+    regions: tuple[Region, ...]
     #: A leaf is a class's position, or else `answers` plus a place in `lists`.
     stream: Stream
     leaf_bytes: int
@@ -95,59 +98,62 @@ def with_fronts(trees: Trees, allowance: int) -> tuple[Trees, Fronts | None]:
         trees = replace(trees, leans=leans_right(graph, edge_flow(zoning, roots)))
     if not any(root.sides or root.zone.answer is not None for root in roots):
         return trees, None
-    return trees, _Encoder(trees, roots, folds).fronts()
+    return trees, _encoded(trees, tuple(roots), folds)
 
 
-class _Encoder:
-    def __init__(self, trees: Trees, roots: list[Region], folds: bool) -> None:
-        self.trees, self.roots, self.folds = trees, roots, folds
-        self.answers, self.chained = len(trees.job.forest.labels), len(roots) > 1
-        self.encoder = NodeEncoder(trees.graph, trees.nodes)
-        self.nodes: dict[NodeRecord, int] = {}
-        #: Each distinct list, with the number of the front that it belongs to, and its place.
-        self.lists: dict[tuple[int, tuple[int, ...]], int] = {}
-        self.list_words = 0
+def _encoded(trees: Trees, regions: tuple[Region, ...], folds: bool) -> Fronts:
+    answers, chained = len(trees.job.forest.labels), len(regions) > 1
+    places = dict(enumerate(trees.stream.places))
+    #: Each distinct list, with the number of the front that it belongs to, and its place.
+    lists: dict[tuple[int, tuple[int, ...]], int] = {}
+    list_words = 0
 
-    def fronts(self) -> Fronts:
-        trees = self.trees
-        references = [self._front(*numbered) for numbered in enumerate(self.roots)]
-        leaf_bytes = bytes_for((self.answers + self.list_words).bit_length() + 1)
-        records = stream(
-            references, list(self.nodes), lambda leaf: headed(leaf, leaf_bytes, leaf=True),
-            trees.nodes.always,
-        )  # fmt: skip
-        list_bytes = max(1, self.list_words) * trees.entry_bytes
-        starts = [list_bytes + root for root in records.roots]
-        following = [[start] * self.chained for start in (*starts[1:], 0)]
-        lists = [word for number, words in self.lists for word in (*words, *following[number])]
-        return Fronts(
-            records, leaf_bytes, self.answers, tuple(lists or [0]), self.folds, tuple(starts),
-            tuple(nan_features(trees.graph, self.roots)), trees.entry_bytes,
-            2 * sum(root.depth for root in self.roots),
-        )  # fmt: skip
+    def leaf(number: int, region: Region) -> int:
+        nonlocal list_words
+        votes, entries = entries_of(trees, region, places, folds)
+        words = (*votes, *entries, 0)
+        if lists.setdefault((number, words), list_words) == list_words:
+            list_words += len(words) + chained
+        return answers + lists[number, words]
 
-    def _front(self, number: int, root: Region) -> int:
-        made: dict[Region, int] = {}
+    roots, nodes = front_nodes(trees, regions, leaf)
+    leaf_bytes = bytes_for((answers + list_words).bit_length() + 1)
+    records = stream(roots, nodes, lambda n: headed(n, leaf_bytes, leaf=True), trees.nodes.always)
+    starts = [max(1, list_words) * trees.entry_bytes + root for root in records.roots]
+    following = [[start] * chained for start in (*starts[1:], 0)]
+    words = [word for number, listed in lists for word in (*listed, *following[number])]
+    return Fronts(
+        regions, records, leaf_bytes, answers, tuple(words or [0]), folds, tuple(starts),
+        tuple(nan_features(trees.graph, list(regions))), trees.entry_bytes,
+        2 * sum(root.depth for root in regions),
+    )  # fmt: skip
+
+
+def entries_of(
+    trees: Trees, region: Region, places: dict[int, dict[int, int]], folds: bool
+) -> tuple[list[int], list[int]]:
+    """The votes that are known in a region, and where it enters each tree, given their places."""
+    votes = trees.sums.leaves[region.known].sum(axis=0).tolist() if folds else []
+    calls = zip(region.zone.trees[region.calls].tolist(), region.entries, strict=True)
+    return votes, [places[tree][entry] for tree, entry in calls]
+
+
+def front_nodes(
+    trees: Trees, regions: tuple[Region, ...], leaf: Callable[[int, Region], int]
+) -> tuple[list[int], list[NodeRecord]]:
+    """Each front's root, and their nodes. `leaf` numbers a front's regions that have no answer."""
+    encoder = NodeEncoder(trees.graph, trees.nodes)
+    nodes: dict[NodeRecord, int] = {}
+    made: dict[Region, int] = {}
+    for number, root in enumerate(regions):
         for region in reversed(list(root)):
             if not region.sides:
-                made[region] = ~self._leaf(number, region)
+                answer = region.zone.answer
+                made[region] = ~(leaf(number, region) if answer is None else answer)
                 continue
             left, right = (made[side] for side in region.sides)
             # No NaN gets here unless it goes right, so either way may stand for the likelier side.
-            nan_left = region.split[0] in self.trees.graph.nan_left_features
-            test = (*region.split, nan_left and not region.leans_right)
-            node = self.encoder.record(test, left, right, region.leans_right)
-            made[region] = left if left == right else self.nodes.setdefault(node, len(self.nodes))
-        return made[root]
-
-    def _leaf(self, number: int, region: Region) -> int:
-        if region.zone.answer is not None:
-            return region.zone.answer
-        votes = self.trees.sums.leaves[region.known].sum(axis=0).tolist() if self.folds else []
-        places, owners = self.trees.stream.places, region.zone.trees[region.calls].tolist()
-        entries = (places[tree][entry] for tree, entry in zip(owners, region.entries, strict=True))
-        words = (*votes, *entries, 0)
-        if (number, words) not in self.lists:
-            self.lists[number, words] = self.list_words
-            self.list_words += len(words) + self.chained
-        return self.answers + self.lists[number, words]
+            nan_left = region.split[0] in trees.graph.nan_left_features and not region.leans_right
+            node = encoder.record((*region.split, nan_left), left, right, region.leans_right)
+            made[region] = left if left == right else nodes.setdefault(node, len(nodes))
+    return [made[root] for root in regions], list(nodes)

@@ -32,6 +32,9 @@ class Leaves:
     #: What the records refer to, and the bytes in each of its words.
     table: tuple[int, ...]
     word_bytes: int
+    value_bits: int
+    #: A row's values are shifted up this far, and a count times its reciprocal down.
+    shift: int
 
     kind: ClassVar[str]
 
@@ -60,16 +63,14 @@ class SparseLeaves(Leaves):
 
     total_bits: int
     follow_bits: int
-    value_bits: int
     head_value_bits: int
     item_bytes: int
     #: The value that is stored as 0.
     lowest: int
     most_items: int
     #: With ratios, an item's value is a count. The place in `table` of the reciprocal that it is
-    #: multiplied by comes after the head, and the product is shifted down.
+    #: multiplied by comes after the head.
     index_bytes: int = 0
-    shift: int = 0
     #: The bytes of the longest count that is too large for its item, and so follows it.
     long_count_bytes: int = 0
 
@@ -94,6 +95,16 @@ class SparseLeaves(Leaves):
             "long count": self.long_count_bytes > 0, "wide head": self.head_bytes > 4,
         })  # fmt: skip
 
+    def with_short_heads(self) -> SparseLeaves:
+        """The same votes, of at most 32 classes, with two bits for what follows a head."""
+        bits = self.follow_bits
+
+        def head(first: int) -> int:
+            return 0x80 | (first & 0x7F) >> bits << _SEVERAL | first & (1 << bits) - 1
+
+        records = {leaf: bytes([head(own[0])]) + own[1:] for leaf, own in self.records.items()}
+        return replace(self, records=records, follow_bits=_SEVERAL)
+
 
 @dataclass(frozen=True, eq=False)
 class RowLeaves(Leaves):
@@ -102,12 +113,9 @@ class RowLeaves(Leaves):
     Values of four bits take the low halves of the row's bytes first, and then the high halves.
     """
 
-    value_bits: int
     row_words: int
     #: The row of each leaf.
     numbers: dict[int, int]
-    #: Each value is shifted up this far as it is added.
-    shift: int
 
     kind: ClassVar[str] = "rows"
 
@@ -117,6 +125,9 @@ class RowLeaves(Leaves):
             "head byte": self.head_bytes, "row": 1, "row loop": self.row_words > 1,
             "row of nibbles": self.value_bits == 4, "row shift": self.shift > 0,
         })  # fmt: skip
+
+    def unshifted(self) -> RowLeaves:
+        return _rows(self.sums, np.array(list(self.numbers)), self.excess, self.bits, shifts=False)
 
 
 def sparse_leaves(graph: Graph, sums: Sums) -> SparseLeaves:
@@ -175,19 +186,23 @@ def ratio_leaves(graph: Graph, ratios: Ratios) -> SparseLeaves:
 
 def row_leaves(graph: Graph, sums: Sums, int_bits: int) -> RowLeaves | None:
     """None where a total could pass 32 bits."""
-    used = graph.used_leaves
-    lowest = sums.leaves[used].min(axis=0)
-    values = sums.leaves[used] - lowest
-    any_bits = int(np.bitwise_or.reduce(values, axis=None))
-    shift = max(0, (any_bits & -any_bits).bit_length() - 1)
     # A vote's total must be right after every tree, for the walk to stop early.
-    if sums.unit:
-        values, lowest, any_bits, shift = values + lowest, 0 * lowest, sums.unit, 0
-    reach = sums.reach + len(graph.roots) * int(np.abs(lowest).max())
+    excess = -sums.leaves[graph.used_leaves].min(axis=0) * (not sums.unit)
+    reach = sums.reach + len(graph.roots) * int(np.abs(excess).max())
     if reach >= 2**31:
         return None
+    bits = max(signed_bits(reach), int_bits)
+    return _rows(sums, graph.used_leaves, tuple(excess.tolist()), bits, shifts=True)
+
+
+def _rows(
+    sums: Sums, used: Integers, excess: tuple[int, ...], bits: int, shifts: bool
+) -> RowLeaves:
+    values = sums.leaves[used] + excess
+    any_bits = int(np.bitwise_or.reduce(values, axis=None))
+    shift = max(0, (any_bits & -any_bits).bit_length() - 1) if shifts else 0
     widths = (4, 8, 16, 32) if sums.count > 1 else (8, 16, 32)
-    value_bits = next(bits for bits in widths if any_bits >> shift < 2**bits)
+    value_bits = next(width for width in widths if any_bits >> shift < 2**width)
     words = values >> shift
     if value_bits == 4:
         low, high = np.hsplit(np.pad(words, ((0, 0), (0, sums.count % 2))), 2)
@@ -196,9 +211,8 @@ def row_leaves(graph: Graph, sums: Sums, int_bits: int) -> RowLeaves | None:
     head_bytes = bytes_for(1 + (len(used) - 1).bit_length())
     records = {leaf: headed(row, head_bytes, leaf=True) for leaf, row in numbers.items()}
     return RowLeaves(
-        sums, records, head_bytes, tuple((-lowest).tolist()), max(signed_bits(reach), int_bits),
-        tuple(words.ravel().tolist()), bytes_for(value_bits), value_bits, words.shape[1], numbers,
-        shift,
+        sums, records, head_bytes, excess, bits, tuple(words.ravel().tolist()),
+        bytes_for(value_bits), value_bits, shift, words.shape[1], numbers,
     )  # fmt: skip
 
 
@@ -215,7 +229,7 @@ def _form(
     total_bits, follow_bits = (sums.count - 1).bit_length(), min(most_items, _SEVERAL)
     return SparseLeaves(
         sums, {}, bytes_for(1 + total_bits + follow_bits + head_value_bits), (0,) * sums.count,
-        sums.bits, (), 0, total_bits, follow_bits, value_bits, head_value_bits,
+        sums.bits, (), 0, value_bits, 0, total_bits, follow_bits, head_value_bits,
         bytes_for(total_bits + value_bits), lowest, most_items,
     )  # fmt: skip
 

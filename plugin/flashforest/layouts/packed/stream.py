@@ -41,8 +41,9 @@ class Stream:
     #: For each tree, where each of its references starts. No record starts at 0, which ends a list
     #: and looks like a leaf.
     places: list[dict[int, int]]
-    #: Where each tree starts.
+    #: Where each tree starts, and where each record does.
     roots: list[int]
+    starts: list[int]
     #: The references that some parent reaches through an extra node that always jumps.
     jumps: set[int]
 
@@ -57,18 +58,24 @@ def stream(
     nodes: Sequence[NodeRecord],
     leaf_record: Callable[[int], bytes],
     always: bytes,
+    step_bytes: int = 0,
 ) -> Stream:
-    """Lay out trees whose children are numbered before their parents. `always` always jumps."""
+    """Lay out trees whose children are numbered before their parents. `always` always jumps.
+
+    Given `step_bytes`, steps take at least so many, and count single bytes.
+    """
     writer = _Writer(nodes, leaf_record, always)
-    writer.short = all(writer.size(root) < writer.large for root in roots)
+    writer.short = step_bytes < 2 and all(writer.size(root) < writer.large for root in roots)
     written = [writer.write_tree(root) for root in reversed(roots)][::-1]
     targets, is_node = np.array(writer.targets), np.array(writer.targets) >= 0
     plain = np.array([len(body) for body in writer.bodies])
-    for step_bytes in (1, 2, 3, 4):
+    in_units, shortest = not step_bytes, max(step_bytes, 1)
+    for step_bytes in range(shortest, 5):
         sizes = plain + is_node * step_bytes
         behind = np.cumsum(sizes)
         steps = (behind - behind[targets]) * is_node
-        unit = 1 if steps.max() < 256**step_bytes else math.gcd(*set(sizes.tolist()))
+        too_long = steps.max() >= 256**step_bytes
+        unit = math.gcd(*set(sizes.tolist())) if in_units and too_long else 1
         if steps.max() // unit < 256**step_bytes:
             break
     records = [
@@ -79,7 +86,7 @@ def stream(
     places = [{reference: starts[number] for reference, number in own.items()} for own in written]
     firsts = [own[root] for own, root in zip(places, roots, strict=True)]
     data = b"\x80" + b"".join(reversed(records))
-    return Stream(data, step_bytes, unit, places, firsts, writer.jumps)
+    return Stream(data, step_bytes, unit, places, firsts, starts, writer.jumps)
 
 
 class _Writer:

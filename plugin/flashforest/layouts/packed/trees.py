@@ -110,13 +110,16 @@ class Trees(Form):
 
     @cached_property
     def stream(self) -> Stream:
+        return self.laid_out(self.graph.roots.tolist())
+
+    def laid_out(self, roots: list[int], step_bytes: int = 0) -> Stream:
         graph, encoder = self.graph, NodeEncoder(self.graph, self.nodes)
         records = map(
             encoder.record, graph.tests, graph.left.tolist(), graph.right.tolist(),
             self.leans.tolist(),
         )  # fmt: skip
         leaf_record = self.leaves.records.__getitem__
-        return stream(graph.roots.tolist(), list(records), leaf_record, self.nodes.always)
+        return stream(roots, list(records), leaf_record, self.nodes.always, step_bytes)
 
     @property
     def roots(self) -> list[int]:

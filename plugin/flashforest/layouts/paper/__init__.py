@@ -9,9 +9,9 @@ import numpy as np
 
 from flashforest.emit.templating import render
 from flashforest.errors import FlashforestError
+from flashforest.layouts.blobs import classes_id, features_id
 from flashforest.layouts.contract import Plan, Request
 from flashforest.layouts.job import Job
-from flashforest.layouts.paper.blob import classes_id, features_id
 from flashforest.layouts.paper.nodes import (
     FEATURE_MASK,
     ROUNDING,
@@ -89,8 +89,8 @@ def emit(plan: PaperPlan) -> dict[str, str]:
         "array": array,
         "flags": [flag.name for flag in Flags if flag in flags],
         "vote_bits": plan.vote_bits,
-        "features_id": features_id(request.forest, request.input),
-        "classes_id": classes_id(request.forest),
+        "features_id": features_id(request),
+        "classes_id": classes_id(request),
     }
     folders = {"paper.c": "layouts/paper", "blob.h": "layouts", "blob.c": "layouts/paper"}
     return {
