@@ -49,6 +49,7 @@ class HostModel:
             self._outputs = 1
         else:
             calls = {"RETURNS_CLASS": "predict", "WRITES_VALUES": "predict_proba"}
+            calls |= {"CLASSIFIES": "classify"} if f" {name}_classify(" in header else {}
         macros = {
             "HEADER": f'"{name}.h"',
             "INPUT": c_type,
@@ -69,6 +70,10 @@ class HostModel:
         if self._returns == "int":
             return self._call("class", rows, np.int32)
         return self.score(rows) if self._returns == "float" else self.predict_proba(rows)
+
+    def classify(self, rows):
+        """The class value and its probability for each row."""
+        return self._call("classify", rows, np.float64).reshape(-1, 2)
 
     def predict_proba(self, rows):
         return self._call("values", rows, np.float32).reshape(-1, self._outputs)

@@ -26,6 +26,15 @@ int main(int argc, char **argv)
             continue;
         }
 #endif
+#ifdef CLASSIFIES
+        if (strcmp(function, "classify") == 0) {
+            double both[2];
+            both[0] = CLASSIFIES(row, out);
+            both[1] = out[0];
+            fwrite(both, sizeof both, 1, stdout);
+            continue;
+        }
+#endif
 #ifdef RETURNS_VALUE
         out[0] = RETURNS_VALUE(row);
 #else
