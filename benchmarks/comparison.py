@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from benchmarks.cache import Cache
-from benchmarks.converters import CONVERTERS, NO_DATA
+from benchmarks.converters import CONVERTERS
 from benchmarks.measure import measure
 from benchmarks.results import Kept, Result
 from benchmarks.subjects import SUBJECTS, Group
@@ -62,7 +62,7 @@ def compare(
     for key, converter in CONVERTERS.items():
         if not converter.reads(subject):
             continue
-        usual = not key.endswith(NO_DATA) or SUBJECTS[name].group in (Group.VARIED, Group.PAPER)
+        usual = converter.everywhere or SUBJECTS[name].group in (Group.VARIED, Group.PAPER)
         port = None
         for cell in cells:
             before = kept.get((name, cell.board, cell.model), {})

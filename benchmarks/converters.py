@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.cache import Cache, source_digest
+from benchmarks.estimators import as_treelite
 from benchmarks.subjects import Subject
 from flashforest import layouts
 from flashforest.boards import Board
@@ -55,6 +56,8 @@ class Converter:
     ours: bool = False
     #: Tracing is slow, so it covers as many rows as take about so many instructions; None for all.
     traced: int | None = 100_000
+    #: If not, a usual run leaves it out of the ordinary forests, where no target depends on it.
+    everywhere: bool = True
 
 
 def _layout(layout: str, tuned: bool, subject: Subject, board: Board, cache: Cache) -> Port:
@@ -196,7 +199,9 @@ def _tl2cgen(quantize: bool, subject: Subject, _: Board, cache: Cache) -> Port:
         import tl2cgen
         import treelite
 
-        if hasattr(subject.estimator, "booster_"):
+        if subject.estimator is None:
+            model = as_treelite(subject.forest)
+        elif hasattr(subject.estimator, "booster_"):
             model = treelite.frontend.from_lightgbm(subject.estimator.booster_)
         else:
             model = treelite.frontend.from_xgboost(subject.estimator.get_booster())
@@ -219,7 +224,8 @@ def _is_boosted(subject: Subject) -> bool:
 
 def _suits_m2cgen(subject: Subject) -> bool:
     """It cannot read the base score that XGBoost learns by default."""
-    return getattr(subject.estimator, "base_score", 0) is not None
+    model = subject.estimator
+    return model is not None and getattr(model, "base_score", 0) is not None
 
 
 def _any(subject: Subject) -> bool:
@@ -236,14 +242,16 @@ _rival = partial(Converter, traced=400_000)
 CONVERTERS = {
     **{
         layout + suffix: Converter(
-            f"`{layout}`{note}", partial(_layout, layout, not note), _any, True, traced=None
+            f"`{layout}`{note}", partial(_layout, layout, not note), _any, True, None, not note
         )
         for layout in ("code", "packed")
         for suffix, note in (("", ""), (NO_DATA, ", no `data`"))
     },
-    "paper": Converter("`paper`", partial(_layout, "paper", False), ours=True),
+    "paper": Converter("`paper`", partial(_layout, "paper", False), ours=True, everywhere=False),
     PAPER_LOOP: _rival("the paper's loop", partial(_baseline, "paper_loop.c.j2", False)),
-    "standard-rf": Converter("standard RF", partial(_baseline, "standard_rf.c.j2", True)),
+    "standard-rf": Converter(
+        "standard RF", partial(_baseline, "standard_rf.c.j2", True), everywhere=False
+    ),
     EMLEARN_FLOAT: _rival("emlearn inline, float", partial(_emlearn, "inline", "float", None)),
     EMLEARN_INT16: _rival("emlearn inline, int16", partial(_emlearn, "inline", "int16_t", None)),
     "emlearn-loadable": Converter(
@@ -254,7 +262,7 @@ CONVERTERS = {
         partial(_emlearn, "loadable", "int16_t", 8),
         _has_soft_votes,
     ),
-    "m2cgen": Converter("m2cgen", _m2cgen, _suits_m2cgen),
+    "m2cgen": Converter("m2cgen", _m2cgen, _suits_m2cgen, everywhere=False),
     "micromlgen": Converter("micromlgen", _micromlgen),
     "tl2cgen": _rival("tl2cgen", partial(_tl2cgen, False), _is_boosted),
     TL2CGEN_QUANTIZED: _rival("tl2cgen, quantized", partial(_tl2cgen, True), _is_boosted),

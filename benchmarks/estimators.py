@@ -1,4 +1,4 @@
-"""Presents an R forest as a scikit-learn one, which is all that the peers read."""
+"""Presents a forest that no Python library made in a form that the peers read."""
 
 from __future__ import annotations
 
@@ -41,3 +41,37 @@ def _tree_state(forest: Forest, root: int) -> dict[str, Any]:
         nodes[name] = column
     values = forest.leaves[np.maximum(~np.array(references), 0), None, :]
     return {"max_depth": max(depths), "node_count": len(nodes), "nodes": nodes, "values": values}
+
+
+def as_treelite(forest: Forest) -> Any:
+    """A model that sums the same leaves, and has no link function."""
+    from treelite import model_builder as parts
+
+    scores, trees = forest.score_count, len(forest.roots)
+    task = "kMultiClf" if scores > 1 else "kRegressor"
+    builder = parts.ModelBuilder(
+        threshold_type="float32",
+        leaf_output_type="float32",
+        metadata=parts.Metadata(len(forest.feature_names), task, False, 1, [scores], (1, scores)),
+        tree_annotation=parts.TreeAnnotation(trees, [0] * trees, [-(scores > 1)] * trees),
+        postprocessor=parts.PostProcessorFunc("identity_multiclass" if scores > 1 else "identity"),
+        base_scores=forest.base.tolist(),
+    )
+    for root in forest.roots.tolist():
+        builder.start_tree()
+        references = [root]
+        for key, reference in enumerate(references):
+            builder.start_node(key)
+            if reference < 0:
+                values = (forest.leaves[~reference] / forest.divisor).tolist()
+                builder.leaf(values if scores > 1 else values[0])
+            else:
+                builder.numerical_test(
+                    int(forest.feature[reference]), float(forest.threshold[reference]),
+                    default_left=bool(forest.nan_left[reference]), opname="<=",
+                    left_child_key=len(references), right_child_key=len(references) + 1,
+                )  # fmt: skip
+                references += [int(forest.left[reference]), int(forest.right[reference])]
+            builder.end_node()
+        builder.end_tree()
+    return builder.commit()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property, partial
 from pathlib import Path
@@ -22,6 +22,7 @@ from flashforest.data.csv_table import Table
 from flashforest.forest import Forest, Task
 from flashforest.forest.input_type import InputType
 from flashforest.readers import load
+from flashforest.shrinking.in_python import shrink
 
 PAPER_FOLDER = Path(
     os.environ.get("PAPER_FORESTS") or Path(__file__).resolve().parents[2] / "shared/paper-forests"
@@ -40,7 +41,7 @@ class Group(Enum):
 @dataclass(frozen=True, eq=False)
 class Subject:
     forest: Forest
-    #: What the peers convert.
+    #: What the peers convert; None for a forest that no library made.
     estimator: Any
     #: What gives the right answers for `rows`, or for the first so many.
     oracle: Any
@@ -63,6 +64,10 @@ class Subject:
             trees = [each.tree_ for each in self.estimator.estimators_]
             arrays = [a for t in trees for a in (t.children_left, t.feature, t.threshold, t.value)]
             model = b"".join(array.tobytes() for array in arrays)
+        elif self.estimator is None:
+            forest = self.forest
+            arrays = [forest.left, forest.feature, forest.threshold, forest.leaves]
+            model = b"".join(array.tobytes() for array in arrays)
         elif hasattr(self.estimator, "booster_"):
             model = self.estimator.booster_.model_to_string().encode()
         else:
@@ -83,6 +88,12 @@ def fitted(estimator: Any, data: Data, input_type: InputType = InputType.FLOAT32
     estimator.set_params(random_state=0, n_jobs=1).fit(X[training], y[training])
     tuning_rows, rows = np.array_split(X[rest], 2)
     return Subject(load(estimator), estimator, estimator, tuning_rows, rows, input_type)
+
+
+def _shrunk(estimator: Any, data: Data, flash: str) -> Subject:
+    whole, training = fitted(estimator, data), _halves(len(data[0]))[0]
+    forest = shrink(estimator, data[0][training], data[1][training], flash=flash)
+    return replace(whole, forest=forest, estimator=None, oracle=forest)
 
 
 def _halves(count: int) -> list[NDArray[np.int64]]:
@@ -188,6 +199,11 @@ SUBJECTS = {
         "LightGBM's defaults, 2 classes, 30 features",
         lambda: fitted(_lightgbm(), _cancer()),
     ),
+    "shrunk-10": Recipe(
+        Group.ORDINARY,
+        "`shrink` to 4 KiB, 10 classes, 64 features",
+        lambda: _shrunk(_classifier(30), _digits(), "4KiB"),
+    ),
     "widest": Recipe(
         Group.UNSEEN,
         "10 trees with at least 8 rows in a leaf, 5 classes, 64 features",
@@ -217,6 +233,11 @@ SUBJECTS = {
         Group.UNSEEN,
         "LightGBM's defaults, 3 classes, 13 features",
         lambda: fitted(_lightgbm(), _wine()),
+    ),
+    "shrunk": Recipe(
+        Group.UNSEEN,
+        "`shrink` to 3 KiB, regression, 10 features",
+        lambda: _shrunk(_regressor(20, max_depth=8), _friedman(2000, 10), "3KiB"),
     ),
     "digits": Recipe(
         Group.VARIED,
