@@ -21,15 +21,19 @@ class Limbs:
     or where each can then be added to by one instruction with one of the signed `widths`.
     """
 
-    def __init__(self, graph: Graph, sums: Sums, widths: Sequence[Sequence[int]]) -> None:
+    def __init__(
+        self, graph: Graph, sums: Sums, widths: Sequence[Sequence[int]], order: Sequence[int]
+    ) -> None:
+        """`order` has the trees that will be walked."""
         edges, rows = graph.leaf_edges
+        walked = np.isin(graph.tree[edges // 2], order)
+        edges, rows = edges[walked], rows[walked]
         trees, values = graph.tree[edges // 2], sums.leaves[rows, 0]
-        #: For each tree, bounds on the first total's part; and what is left out of all its leaves.
-        self.least, self.most, self.offsets = np.zeros((3, len(graph.roots)), np.int64)
+        #: For each tree, what is left out of all its leaves, where there is one total.
+        self.offsets = np.zeros(len(graph.roots), np.int64)
         if sums.count == 1:
             starts = np.flatnonzero(np.diff(trees, prepend=-1))
             for tree, own in zip(trees[starts], np.split(values, starts[1:]), strict=False):
-                self.least[tree], self.most[tree] = own.min(), own.max()
                 self.offsets[tree] = _centre(own)
         settled = sums.leaves[~graph.roots[graph.roots < 0]].sum(axis=0)
         self.start: Integers = sums.start + settled + self.offsets.sum()
@@ -47,7 +51,7 @@ class Limbs:
         top = sums.reach.bit_length() - 30 if sums.bits == 64 else 0
         if self.shifts[-1] < top or max(np.diff(self.shifts), default=0) > widest:
             self.shifts = [*range(0, top, widest), top]
-        self.values = [
+        self.variables = [
             Variable(Pointer.FRAME, word) for word in range(sums.count * len(self.shifts))
         ]
 
@@ -60,7 +64,7 @@ class Limbs:
                 rest -= part << shift
                 # The difference of two leaves may not fit a word, though every total does.
                 wrapped = (part + 2**31) % 2**32 - 2**31
-                parts.append((self.values[total * len(self.shifts) + limb], wrapped))
+                parts.append((self.variables[total * len(self.shifts) + limb], wrapped))
         return [part for part in parts if part[1]]
 
 

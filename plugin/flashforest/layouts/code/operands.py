@@ -1,27 +1,38 @@
-"""How the walk sees features as 32-bit integers. Enter at `Operands`."""
+"""How a walk sees features as 32-bit integers, and where its words lie. Enter at `operands_of`."""
 
 from __future__ import annotations
 
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import count
 
-from flashforest.forest.input_type import InputType
-from flashforest.layouts.code.steps import Branch, Pointer, Variable
-from flashforest.rewrites.graph import Graph
+from flashforest.layouts.code.draft import Draft
+from flashforest.layouts.code.steps import NEAR_WORDS, Branch, Pointer, Variable
+from flashforest.layouts.code.threading.blocks import Block, TestBlock
+from flashforest.rewrites.fixed_point import Integers
+from flashforest.rewrites.fronts.prune import nan_features
+from flashforest.rewrites.graph import Test
+
+_INFINITY, _MINUS_INFINITY = 0x7F800000, 0xFF800000 - 2**32
 
 
 @dataclass(frozen=True)
 class Search:
-    """One feature's binary search, done before the walk."""
+    """One feature's binary search among the thresholds that the walk tests."""
 
     feature: int
-    keys: list[int]
-    #: Its first word in the frame, and what each of its words subtracts from the rank.
+    #: Their ranks in the model's graph, and their keys.
+    ranks: tuple[int, ...]
+    keys: tuple[int, ...]
+    #: Its first word in the frame, and what each of its words subtracts from the result.
     word: int
     offsets: range
 
     @property
     def step_count(self) -> int:
-        return len(self.halves)
+        return len(self.keys).bit_length()
 
     @property
     def halves(self) -> list[int]:
@@ -33,38 +44,97 @@ class Search:
         return halves
 
 
+@dataclass(frozen=True, eq=False)
 class Operands:
-    """Each feature is compared as it is, or ranked first so that its limits are small numbers.
+    """A feature is ranked, so that its limits are small numbers, or else compared as it is.
 
     NaN ranks -1: above every rank when unsigned, below when signed. So each test's choice of
-    comparison sends NaN its own way, at no cost.
+    comparison sends it its own way. A float's own bits send NaN left if its sign is set, and right
+    if not. So either each test is `guarded`, or the feature is `scanned` before the walk.
     """
 
-    def __init__(
-        self, graph: Graph, input_type: InputType, ranked: list[int], window: int, first_word: int
-    ) -> None:
-        self.graph, self.input, self.window = graph, input_type, window
-        self.searches: dict[int, Search] = {}
-        self.words = first_word
-        for feature in ranked:
-            keys = graph.keys[feature].tolist()
-            self.searches[feature] = Search(feature, keys, self.words, range(0, len(keys), window))
-            self.words += len(self.searches[feature].offsets)
-        self.direct = [feature for feature in graph.used_features if feature not in self.searches]
-        #: Negative when the row has a NaN that the fronts must not see.
-        self.nan_flag = Variable(Pointer.FRAME, self.words)
-        self.words += bool(graph.nan_left_features)
+    keys: tuple[Integers, ...]
+    is_float: bool
+    searches: Mapping[int, Search]
+    guarded: frozenset[int]
+    scanned: tuple[int, ...]
+    #: One more than the last feature that is compared as it is.
+    direct_count: int
+    #: If a scan finds NaN, the walk is given copies of the features. In `FEATURES` every NaN goes
+    #: right. With two views, every NaN in `SECOND` goes left; else that is `NEAR_WORDS` further on.
+    views: int
+    has_far_features: bool
+    #: Words of the frame, where needed: the sum of the doubts, and one that is nonzero to pass by
+    #: the front and every early stop.
+    doubt: Variable | None
+    thorough: Variable | None
+    word_count: int
+    #: Whether a row with a NaN must pass by the front.
+    front_needs_numbers: bool
 
-    def branch(self, feature: int, rank: int, nan_left: bool, right: bool, target: str) -> Branch:
+    def branch(self, test: Test, right: bool, target: str) -> Branch:
         """Go to `target` if this test goes right, or left."""
+        feature, rank, nan_left = test
         if search := self.searches.get(feature):
-            word, limit = divmod(rank, self.window)
-            return Branch(
-                Variable(Pointer.FRAME, search.word + word), limit, nan_left, right, target
-            )
-        value = Variable(Pointer.NAN_LEFT if nan_left else Pointer.NAN_RIGHT, feature)
-        key = int(self.graph.keys[feature][rank])
-        if key >= 0 or not self.input.is_float:
-            return Branch(value, key, True, right, target)
+            word, limit = divmod(bisect_left(search.ranks, rank), search.offsets.step)
+            variable = Variable(Pointer.FRAME, search.word + word)
+            return Branch(variable, limit, nan_left, right, target, test=test)
+        variable, key = self._direct(test), int(self.keys[feature][rank])
+        if key >= 0 or not self.is_float:
+            return Branch(variable, key, True, right, target, test=test)
         # The floats at or below a negative threshold are those whose unsigned bits are not below.
-        return Branch(value, (key ^ 0x7FFFFFFF) - 1, False, not right, target)
+        return Branch(variable, (key ^ 0x7FFFFFFF) - 1, False, not right, target, test=test)
+
+    def guard(self, test: Test, is_nan: bool, target: str) -> Branch:
+        """Go to `target` if a NaN has gone the wrong way at this test, or if none has."""
+        nan_left = test[2]
+        limit = _INFINITY if nan_left else _MINUS_INFINITY
+        return Branch(self._direct(test), limit, nan_left, is_nan, target, test=test, guards=True)
+
+    def _direct(self, test: Test) -> Variable:
+        feature, _, nan_left = test
+        if self.views == 2 and nan_left and feature not in self.guarded:
+            return Variable(Pointer.SECOND, feature)
+        if self.has_far_features and feature >= NEAR_WORDS:
+            return Variable(Pointer.SECOND, feature - NEAR_WORDS)
+        return Variable(Pointer.FEATURES, feature)
+
+
+def tests_by_feature(blocks: Iterable[Block]) -> dict[int, list[TestBlock]]:
+    found = defaultdict(list)
+    for block in blocks:
+        if isinstance(block, TestBlock):
+            found[block.test[0]].append(block)
+    return dict(sorted(found.items()))
+
+
+def operands_of(draft: Draft) -> Operands:
+    trees, input_type, keys = draft.trees, draft.job.request.input, draft.job.graph.keys
+    tests, free = tests_by_feature(draft.blocks), count(len(trees.limbs.variables))
+
+    def word(needed: object) -> Variable | None:
+        return Variable(Pointer.FRAME, next(free)) if needed else None
+
+    doubt = word(trees.doubts is not None and trees.doubts.any())
+    front_needs_numbers = bool(draft.front and nan_features(draft.job.graph, [draft.front]))
+    # Behind coarse votes, other functions and rows with a NaN have the exact pass.
+    stops = draft.front or draft.stops.looks or draft.stops.checks
+    thorough = word(stops and not trees.coarse)
+    searches, first = {}, next(free)
+    for feature in sorted(draft.ranked & tests.keys()):
+        ranks = sorted({block.test[1] for block in tests[feature]})
+        offsets = range(0, len(ranks), draft.target.rank_span)
+        own = tuple(keys[feature][ranks].tolist())
+        searches[feature] = Search(feature, tuple(ranks), own, first, offsets)
+        first += len(offsets)
+
+    direct = [feature for feature in tests if feature not in searches]
+    scanned = tuple(each for each in direct if input_type.is_float and each not in draft.guarded)
+    nan_left = any(block.test[2] for feature in scanned for block in tests[feature])
+    views = 0 if trees.coarse or not scanned else 1 + nan_left
+    direct_count = max(direct, default=-1) + 1
+    far = views < 2 and direct_count > NEAR_WORDS and input_type.dtype.itemsize == 4
+    return Operands(
+        keys, input_type.is_float, searches, draft.guarded, scanned, direct_count, views, far,
+        doubt, thorough, first, front_needs_numbers,
+    )  # fmt: skip

@@ -1,117 +1,195 @@
-"""The blocks as a list of steps, with the likelier way running on. Enter at `Schedule`."""
+"""Block placement: the blocks as steps, with the likelier way running on. Enter at `scheduled`."""
 
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
 
+from flashforest.layouts.code.draft import Draft
+from flashforest.layouts.code.operands import Operands
 from flashforest.layouts.code.steps import (
     Add,
     Answer,
     Branch,
     Finish,
+    Held,
     Jump,
     Label,
+    Schedule,
     Set,
     Step,
-    Variable,
+    TreeStart,
 )
+from flashforest.layouts.code.stops import Cutoff
 from flashforest.layouts.code.threading.blocks import (
+    FRONT,
     Block,
+    GuardBlock,
     JoinBlock,
     LeafBlock,
     ReturnBlock,
     TestBlock,
+    with_guards,
 )
 
-if TYPE_CHECKING:
-    from flashforest.layouts.code.passes import Draft
-
-# What a register saves in bytes at one use, counted as this many uses a row.
-_SIZE_WORTH = 1 / 128
+# The bytes that a register saves at one use, for each cycle that it saves.
+_BYTES_SAVED = 2
 _BUSY_SHARE = 1 / 100
 
 
-class Schedule:
-    """`stages` are lists of steps that run on into nothing, and jump only to later stages."""
+def scheduled(draft: Draft, operands: Operands) -> Schedule:
+    blocks = with_guards(draft.blocks, operands.guarded)
+    placer = _Placer(draft, operands, blocks)
+    stages = [placer.stage(list(own)) for _, own in groupby(blocks, lambda block: block.stage)]
+    stages[0][:0] = placer.entry(next(each for each in blocks if isinstance(each, JoinBlock)))
+    most: dict[Block, int] = {}
+    for block in reversed(blocks):
+        below = max((most[child] for child in block.after), default=0)
+        most[block] = below + isinstance(block, TestBlock | GuardBlock)
+    return Schedule(tuple(map(tuple, stages)), placer.totals, dict(placer.uses), max(most.values()))
 
-    def __init__(self, draft: Draft, blocks: list[Block]) -> None:
-        operands = self.operands = draft.operands
-        self.draft, self.limbs = draft, draft.limbs
-        self._offsets: list[int] = draft.limbs.offsets[draft.order].tolist()
-        self._looks, self._checks = draft.stops[1:] if draft.stops else ((), {})
-        #: What a register for each value is worth, in uses a row.
-        self.uses: dict[Variable, float] = defaultdict(float, dict.fromkeys(self.limbs.values, 0.0))
+
+def thorough_bias(draft: Draft) -> int:
+    """How much lower the totals start in a walk that must not stop at a majority."""
+    return draft.trees.sums.reach + 1 if draft.stops.looks else 0
+
+
+class _Placer:
+    def __init__(self, draft: Draft, operands: Operands, blocks: Sequence[Block]) -> None:
+        self.draft, self.operands, self.limbs = draft, operands, draft.trees.limbs
+        self.totals = (*self.limbs.variables, *filter(None, [operands.doubt]))
+        self.uses: dict[Held, float] = defaultdict(float, dict.fromkeys(self.totals, 0.0))
         self._names = {block: f"b{number}" for number, block in enumerate(blocks)}
-        self.stages = [self._stage(list(own)) for _, own in groupby(blocks, lambda b: b.stage)]
-        if draft.checks_nan:
-            start = next(self._names[block] for block in blocks if isinstance(block, JoinBlock))
-            self.stages[0].insert(0, Branch(operands.nan_flag, 0, False, True, start))
-        most: dict[Block, int] = {}
-        for block in reversed(blocks):
-            below = max((most[child] for child in block.after), default=0)
-            most[block] = below + isinstance(block, TestBlock)
-        self.most_nodes_visited = max(most.values())
+        self._offsets: list[int] = self.limbs.offsets[list(draft.order)].tolist()
+        self._leaves: list[list[int]] = draft.trees.sums.leaves.tolist()
+        self._size_worth = draft.price * _BYTES_SAVED
+        #: The stage's own ways out, which a short branch can reach.
+        self._exits: dict[str, list[Step]] = {}
 
-    def _stage(self, blocks: list[Block]) -> list[Step]:
+    def entry(self, first_join: Block) -> list[Step]:
+        """Sends a thorough walk past the front, and past the usual start of the totals."""
+        thorough, bias = self.operands.thorough, thorough_bias(self.draft)
+        if not thorough or not (bias or self.draft.front):
+            return []
+        target = "thorough" if bias else self._names[first_join]
+        return [Branch(thorough, 0, False, True, target)]
+
+    def stage(self, blocks: list[Block]) -> list[Step]:
+        number, order = blocks[0].stage, self.draft.order
         steps: list[Step] = []
-        exits: dict[str, Step] = {}
+        if number < len(order):
+            steps.append(TreeStart(None if number == FRONT else order[number]))
         unwritten, waiting = set(blocks), blocks[::-1]
         while waiting:
             block = waiting.pop()
             if block not in unwritten:
                 continue
             unwritten.remove(block)
-            busy = sum(block.flow) > _BUSY_SHARE
-            steps.append(Label(self._names[block], busy))
+            flow = sum(block.flow)
+            steps.append(Label(self._names[block], flow > _BUSY_SHARE))
             following = list(block.after)
-            if isinstance(block, TestBlock):
-                right = _runs_on_right(block, unwritten)
-                following = following if right else following[::-1]
-                branch = self.operands.branch(*block.test, not right, self._names[following[0]])
-                steps.append(branch._replace(busy=busy))
-                self.uses[branch.value] += sum(block.flow) + _SIZE_WORTH
+            if isinstance(block, TestBlock | GuardBlock):
+                second = _runs_on_to_second(block, unwritten)
+                following = following if second else following[::-1]
+                make = self.operands.branch if isinstance(block, TestBlock) else self.operands.guard
+                branch = make(block.test, not second, self._names[following[0]])
+                steps.append(branch._replace(busy=flow > _BUSY_SHARE))
+                self.uses[branch.variable] += 0 if branch.guards else flow + self._size_worth
+                self.uses[branch.limit] += flow + self._size_worth
             else:
-                steps += self._work(block, exits)
+                steps += self._work(block)
             if following and following[-1] not in unwritten:
                 steps.append(Jump(self._names[following[-1]]))
             waiting += following
-        # A stage has its own ways out, which a short branch can reach.
-        return steps + [step for name, last in exits.items() for step in (Label(name), last)]
+        exits, self._exits = self._exits, {}
+        return steps + [step for name, own in exits.items() for step in (Label(name), *own)]
 
-    def _work(self, block: Block, exits: dict[str, Step]) -> list[Step]:
-        limbs = self.limbs
-
-        def leaving(place: int) -> str:
-            exits[name := f"class{place}_{block.stage}"] = Answer(place)
-            return name
-
+    def _work(self, block: Block) -> Iterator[Step]:
         if isinstance(block, ReturnBlock):
-            return [Answer(block.place)]
-        if isinstance(block, LeafBlock):
-            offset = sum(self._offsets[block.stage : block.done])
-            rows = [self.draft.job.sums.leaves[leaf].tolist() for leaf in block.leaves]
-            amounts = [sum(column) - offset for column in zip(*rows, strict=True)]
-            adds = [Add(*part) for part in limbs.split(amounts)]
-            for add in adds:
-                # A total in memory takes both a load and a store.
-                self.uses[add.total] += 2 * (block.flow[0] + _SIZE_WORTH)
-            looks = any(done + 1 in self._looks for done in range(block.stage, block.done))
-            if adds and looks:
-                adds[-1] = adds[-1]._replace(won=leaving(adds[-1].total.place))
-            return [*adds]
-        steps: list[Step] = []
-        if block.stage == 0:
-            start = dict(limbs.split(limbs.start.tolist()))
-            steps += [Set(total, start.get(total, 0)) for total in limbs.values]
-        for limit, above in self._checks.get(block.stage, []):
-            steps.append(Branch(limbs.values[-1], limit, True, above, leaving(int(above))))
-        return steps if block.after else [*steps, Finish()]
+            yield Answer(block.place)
+        elif isinstance(block, LeafBlock):
+            yield from self._leaf(block)
+        elif not block.stage:
+            yield from self._start(0)
+            if self.operands.thorough and (bias := thorough_bias(self.draft)):
+                self._exits["thorough"] = [*self._start(bias), Jump(self._names[block.after[0]])]
+        else:
+            yield from self._checks(block)
+        if isinstance(block, JoinBlock) and not block.after:
+            yield Finish()
+
+    def _start(self, bias: int) -> list[Step]:
+        trees, doubt = self.draft.trees, self.operands.doubt
+        start = dict(self.limbs.split((self.limbs.start - bias).tolist()))
+        amounts = {total: start.get(total, 0) for total in self.limbs.variables}
+        if doubt and trees.doubts is not None:
+            amounts[doubt] = int(trees.doubts[~trees.graph.roots[trees.graph.roots < 0]].sum())
+        alike = groupby(sorted(amounts, key=amounts.__getitem__), amounts.__getitem__)
+        return [Set(tuple(totals), amount) for amount, totals in alike]
+
+    def _leaf(self, block: LeafBlock) -> Iterator[Step]:
+        trees, operands = self.draft.trees, self.operands
+        amounts = self._leaves[block.leaves[0]]
+        if len(block.leaves) > 1:
+            amounts = list(
+                map(sum, zip(*(self._leaves[leaf] for leaf in block.leaves), strict=True))
+            )
+        if offset := sum(self._offsets[block.stage : block.done]):
+            amounts = [amounts[0] - offset]
+        adds = [Add(*part) for part in self.limbs.split(amounts)]
+        if adds and any(
+            done + 1 in self.draft.stops.looks for done in range(block.stage, block.done)
+        ):
+            place = adds[-1].total.place
+            self._exits[name := f"class{place}_{block.stage}"] = [Answer(place)]
+            adds[-1] = adds[-1]._replace(won=name)
+        doubt = 0 if trees.doubts is None else int(trees.doubts[list(block.leaves)].sum())
+        if doubt and operands.doubt:
+            adds.insert(0, Add(operands.doubt, doubt))
+        for add in adds:
+            # A total in memory takes both a load and a store.
+            self.uses[add.total] += 2 * (block.flow[0] + self._size_worth)
+        yield from adds
+
+    def _checks(self, block: Block) -> Iterator[Step]:
+        top = self.limbs.variables[len(self.limbs.shifts) - 1 :: len(self.limbs.shifts)]
+        doubt, onward = tuple(filter(None, [self.operands.doubt])), f"on{block.stage}"
+        for check in self.draft.stops.checks.get(block.stage, ()):
+            if isinstance(check, Cutoff):
+                won = self._leaving(int(check.above), block.stage)
+                yield Branch(top[0], check.limit, True, check.above, won)
+                continue
+            for winner, limits in check.limits.items():
+                failed = f"not{winner}_{block.stage}"
+                for other, limit in limits.items():
+                    less = (top[other], *doubt)
+                    yield Branch(top[winner], limit, True, False, failed, less=less)
+                    for variable in (top[winner], *less):
+                        self.uses[variable] += block.flow[0] / len(limits)
+                yield from self._answer(winner, onward)
+                yield Label(failed)
+        yield Label(onward)
+
+    def _leaving(self, place: int, stage: int) -> str:
+        self._exits[name := f"class{place}_{stage}"] = self._answer(place, f"on{stage}")
+        return name
+
+    def _answer(self, place: int, onward: str) -> list[Step]:
+        """The class, unless all the totals are wanted."""
+        thorough = self.operands.thorough
+        return (
+            [Branch(thorough, 0, False, True, onward), Answer(place)]
+            if thorough
+            else [Answer(place)]
+        )
 
 
-def _runs_on_right(fork: TestBlock, unwritten: set[Block]) -> bool:
+def _runs_on_to_second(block: TestBlock | GuardBlock, unwritten: set[Block]) -> bool:
     """The likelier side that can come next. If neither can, the likelier takes the branch."""
-    left, right = (side in unwritten for side in fork.after)
-    likelier = (fork.flow[1], fork.leans_right) > (fork.flow[0], not fork.leans_right)
-    return right if left != right else likelier == right
+    first, second = (side in unwritten for side in block.after)
+    leans = isinstance(block, TestBlock) and block.leans_right
+    likelier = (block.flow[1], leans) > (block.flow[0], not leans)
+    if isinstance(block, GuardBlock):
+        return not first
+    return second if first != second else likelier == second

@@ -1,26 +1,36 @@
-"""The few steps that a schedule is made of. Each instruction set prints them in its own way."""
+"""The few steps that a walk is made of. Each target has its own instructions for them."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
+from flashforest.rewrites.graph import Test
+
+#: The words that a short load instruction reaches, in Thumb and in RISC-V.
+NEAR_WORDS = 32
+
 
 class Pointer(IntEnum):
-    """The walk's three pointer arguments, in order."""
+    """The walk's three arguments, in order."""
 
-    #: 32-bit words: the totals, then the ranks.
+    #: 32-bit words: the totals, a few that steer the walk, and the ranks.
     FRAME = 0
-    #: The features, with NaN replaced by a value that every test sends right, or left.
-    NAN_RIGHT = 1
-    NAN_LEFT = 2
+    FEATURES = 1
+    #: Another view of the features. See `Operands`.
+    SECOND = 2
 
 
 class Variable(NamedTuple):
-    """An integer that the walk reads: an element of one of its arguments."""
+    """An element of one of the walk's arguments."""
 
     pointer: Pointer
     place: int
+
+
+#: What a register may hold throughout a walk: a variable, or a constant that many tests use.
+Held = Variable | int
 
 
 class Label(NamedTuple):
@@ -29,15 +39,26 @@ class Label(NamedTuple):
     busy: bool = False
 
 
-class Branch(NamedTuple):
-    """Go to `target` if `(value > limit) == above`. The limit is a signed 32-bit number."""
+class TreeStart(NamedTuple):
+    """Marks the steps of one tree, for those who read the output. The front has no number."""
 
-    value: Variable
+    tree: int | None
+
+
+class Branch(NamedTuple):
+    """Go to `target` if `(variable - sum(less) > limit) == above`. The limit is an int32."""
+
+    variable: Variable
     limit: int
     signed: bool
     above: bool
     target: str
     busy: bool = False
+    less: tuple[Variable, ...] = ()
+    #: The model's test that it makes, if any.
+    test: Test | None = None
+    #: Whether it looks for NaN in the variable that the branch before it has just loaded.
+    guards: bool = False
 
 
 class Jump(NamedTuple):
@@ -45,7 +66,7 @@ class Jump(NamedTuple):
 
 
 class Set(NamedTuple):
-    total: Variable
+    totals: tuple[Variable, ...]
     amount: int
 
 
@@ -67,4 +88,14 @@ class Finish(NamedTuple):
     """End the walk with -1, and the totals in the frame."""
 
 
-Step = Label | Branch | Jump | Set | Add | Answer | Finish
+Step = Label | TreeStart | Branch | Jump | Set | Add | Answer | Finish
+
+
+class Schedule(NamedTuple):
+    #: Lists of steps that run on into nothing, and jump to no earlier list.
+    stages: tuple[tuple[Step, ...], ...]
+    #: The variables that the walk sets and adds to.
+    totals: tuple[Variable, ...]
+    #: What a register for each would be worth, in uses a row.
+    uses: Mapping[Held, float]
+    most_nodes_visited: int

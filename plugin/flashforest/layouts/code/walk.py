@@ -1,79 +1,150 @@
-"""One public function as instructions for a board, with its sizes. Enter at `lowered`."""
+"""A finished draft as instructions, with its sizes. Enter at `lowered`."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 
-from flashforest.errors import FlashforestError
-from flashforest.layouts.code.limbs import Limbs
-from flashforest.layouts.code.operands import Operands
-from flashforest.layouts.code.passes import Draft, basic_blocks
-from flashforest.layouts.code.schedule import Schedule
-from flashforest.layouts.code.steps import Pointer, Step, Variable
-from flashforest.layouts.code.targets.assembler import Assembly, InstructionSet, assembled
-from flashforest.layouts.contract import Request
+import numpy as np
 
-# Thumb's branches reach 16 MiB either way.
-_MOST_BYTES = 15 * 2**20
-# How much larger a compiler's code for the portable C may be than our own Thumb-1.
-_PORTABLE_GROWTH = 2
+from flashforest.layouts.code.costs import KERNEL, RECORD_TEST, RECORD_VALUE
+from flashforest.layouts.code.draft import Draft
+from flashforest.layouts.code.operands import Operands, operands_of
+from flashforest.layouts.code.passes import connected
+from flashforest.layouts.code.schedule import scheduled, thorough_bias
+from flashforest.layouts.code.steps import NEAR_WORDS, Held, Schedule
+from flashforest.layouts.code.targets import Target
+from flashforest.layouts.code.targets.assembler import Assembly, assembled
+from flashforest.layouts.code.threading.blocks import LeafBlock, TestBlock
+from flashforest.layouts.packed.trees import Trees as Records
+from flashforest.layouts.sizes import Parts, check_tables, code_bytes
+from flashforest.rewrites.fixed_point import Sums
+
+# What GCC -Os was seen to take besides arrays: in a public function, and in one that it calls.
+_FRAME_STACK, _CALL_STACK = 56, 32
 
 
 @dataclass(frozen=True, eq=False)
 class Walk:
-    request: Request
-    function: str
-    decides: bool
-    total_bits: int
+    """All that the templates print."""
+
     operands: Operands
-    limbs: Limbs
-    checks_nan: bool
-    #: The copies of the features that a row with a NaN needs.
-    copies: list[Pointer]
-    stages: list[list[Step]]
-    target: type[InstructionSet]
-    portable: bool
-    registers: dict[Variable, str]
+    #: What each of a total's limbs is worth, as a power of two; and the bits of a whole total.
+    shifts: tuple[int, ...]
+    total_bits: int
+    #: How much lower a thorough walk's totals are.
+    bias: int
+    coarse: bool
+    #: The exact arithmetic, and any cold trees.
+    sums: Sums
+    records: Records | None
+    schedule: Schedule
+    target: type[Target]
+    registers: Mapping[Held, str]
     assembly: Assembly
     flash: dict[str, int]
-    stack: int
+    #: The stack of the public function itself, and the most that anything takes below it.
+    frame_stack: int
+    call_stack: int
     most_nodes_visited: int
+    #: The share of the sample that gets past the front.
+    asked_share: float
+    #: A rough mean, only for choosing between two walks.
+    cycles: float
 
     @property
-    def size(self) -> int:
-        return sum(self.flash.values())
+    def word_names(self) -> list[str]:
+        """Each word of the frame, by the constants of walk.h.j2."""
+        operands = self.operands
+        starts = {search.word: f"RANK_{search.feature}" for search in operands.searches.values()}
+        own = {"DOUBT": operands.doubt, "THOROUGH": operands.thorough}
+        starts |= {word.place: name for name, word in own.items() if word} | {0: "TOTALS"}
+        firsts = accumulate((word * (word in starts) for word in range(operands.word_count)), max)
+        return [
+            starts.get(word) or f"{starts[first]} + {word - first}"
+            for word, first in enumerate(firsts)
+        ]
 
 
-def lowered(draft: Draft, function: str) -> Walk:
-    job, operands, limbs = draft.job, draft.operands, draft.limbs
-    request, total_bits = job.request, max(32, job.sums.bits)
-    schedule = Schedule(draft, basic_blocks(draft))
-    printer = draft.target(schedule, request)
-    assembly = assembled(printer)
-    if assembly.size > _MOST_BYTES:
-        raise FlashforestError("layout code holds at most 15 MiB; use layout packed")
-    portable = request.board.instruction_set != draft.target.name
-    direct, copies = set(operands.direct), []
-    if request.input.is_float and direct:
-        copies = [Pointer.NAN_RIGHT] + [Pointer.NAN_LEFT] * bool(
-            direct & job.graph.nan_left_features
-        )
-
-    searches = operands.searches.values()
-    code = 100 + sum(44 + 18 * len(each.halves) + 20 * len(each.offsets) for each in searches)
-    code += bool(copies) * (130 + 18 * len(direct))
-    code += len(limbs.values) * (4 if len(limbs.shifts) == 1 else 40)
+def lowered(draft: Draft) -> Walk:
+    draft = connected(draft)
+    job, trees, operands = draft.job, draft.trees, operands_of(draft)
+    schedule, records = scheduled(draft, operands), draft.records
+    target = draft.target(schedule, job.request)
+    assembly = assembled(target)
+    searches, limbs = operands.searches.values(), trees.limbs
+    element = job.request.input.dtype.itemsize
+    check_tables(job.request, 0, *(element * len(search.keys) for search in searches))
+    sums = job.sums if trees.coarse else trees.sums
+    parts = c_parts(draft, operands, job.calls_numbers)
     flash = {
-        "trees": assembly.size * (_PORTABLE_GROWTH if portable else 1),
-        "thresholds": request.input.dtype.itemsize * sum(len(each.keys) for each in searches),
-        "code": code + job.result_flash,
+        "trees": assembly.size + job.class_tables,
+        "thresholds": element * sum(len(search.keys) for search in searches),
+        "code": code_bytes("code", job.request.board, parts, assembly.size),
     }
-    calls = len(copies) * 4 * (max(direct, default=0) + 1) + 32 * bool(copies)
-    calls += printer.stack + 64 * portable
-    joined = total_bits // 8 * job.sums.count * (len(limbs.shifts) > 1)
-    stack = 4 * operands.words + joined + 56 + max(calls, job.result_stack)
+    total_bits = records.leaves.bits if records else max(32, sums.bits)
+    frame = _FRAME_STACK + 4 * operands.word_count
+    if records or len(limbs.shifts) > 1 or job.calls_numbers:
+        frame += total_bits // 8 * (sums.count + 1) + _CALL_STACK * job.calls_numbers
+    views = bool(operands.views) * (4 * operands.views * operands.direct_count + _CALL_STACK)
+    calls, nodes = [target.stack + views, job.result_stack], schedule.most_nodes_visited
+    if records:
+        flash["records"] = sum(records.flash.values())
+        calls.append(records.stack)
+        nodes += records.most_nodes_visited
     return Walk(
-        request, function, job.classifies and function == "predict", total_bits, operands, limbs,
-        draft.checks_nan, copies, schedule.stages, draft.target, portable, printer.registers,
-        assembly, flash, stack, schedule.most_nodes_visited,
+        operands, tuple(limbs.shifts), total_bits, thorough_bias(draft), trees.coarse, sums,
+        records, schedule, draft.target, target.registers, assembly, flash, frame,
+        max(calls), nodes, draft.asked_share, _cycles(draft, operands),
     )  # fmt: skip
+
+
+def _cycles(draft: Draft, operands: Operands) -> float:
+    costs, rows = draft.costs, draft.trees.paths.sample
+    cycles = costs.scan.cycles * len(operands.scanned) + draft.trees.exact_cycles
+    for search in operands.searches.values():
+        cycles += costs.search.cycles + costs.search_step.cycles * search.step_count
+    leaf_cycles = draft.leaf_costs(draft.trees.sums.leaves)[0]
+    for block in draft.blocks:
+        if isinstance(block, TestBlock):
+            test = costs.small_test if block.test[0] in draft.ranked else draft.direct_test
+            cycles += sum(block.flow) * test.cycles
+        elif isinstance(block, LeafBlock):
+            cycles += block.flow[0] * leaf_cycles[block.leaves[0]]
+    if draft.cold:
+        tests = rows.weight @ rows.length[:, draft.cold].sum(axis=1) / rows.weight.sum()
+        values = np.count_nonzero(draft.trees.sums.leaves[rows.reached[:, draft.cold]], axis=2)
+        records = KERNEL.cycles + tests * RECORD_TEST.cycles
+        records += values.sum(axis=1).mean() * RECORD_VALUE.cycles
+        run = len(draft.order) + 1 if draft.stops.trees_run is None else draft.stops.trees_run
+        unsettled = draft.asked & (run > len(draft.order))
+        cycles += records * rows.weight[unsettled].sum() / rows.weight.sum()
+    return float(cycles)
+
+
+def c_parts(draft: Draft, operands: Operands, numbers: bool) -> Parts:
+    """What the C of `predict` holds, and with `numbers` that of the other functions too."""
+    job, searches, limbs = draft.job, operands.searches.values(), len(draft.trees.limbs.shifts)
+    sums, kind = draft.trees.sums, "float" if operands.is_float else "integer"
+    inputs = Parts({
+        "call": 1, f"{kind} search": len(searches),
+        "scan": len(operands.scanned) + sum(each >= NEAR_WORDS for each in operands.scanned) // 2,
+        "search of both signs": operands.is_float * sum(each.keys[0] < 0 for each in searches),
+        f"{kind} search step": sum(search.step_count for search in searches),
+        "long search step": sum(max(0, search.step_count - 6) for search in searches),
+        "further rank": sum(len(search.offsets) - 1 for search in searches),
+        "far rank": sum(search.word >= NEAR_WORDS for search in searches),
+    })  # fmt: skip
+    if draft.trees.coarse:
+        table = not job.classes_count_up
+        return inputs + Parts({"clear winner": 1, "class table": table})
+    gather = Parts(
+        {"gather": 1, "limb": limbs - 1, "limb of 64 bits": (limbs - 1) * (sums.bits == 64)}
+    )
+    predict = inputs + job.ending_parts(sums) + (gather if draft.records or limbs > 1 else Parts())
+    # Cold trees bring their own kernel, and one more call.
+    once = Parts({"view": operands.views, "call": bool(draft.records)})
+    if numbers:
+        predict += inputs + gather + job.ending_parts(sums) + job.numbers_parts(sums)
+    return predict + once

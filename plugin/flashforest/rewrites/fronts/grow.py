@@ -54,20 +54,24 @@ class Zoning:
         )
         self._hulls: dict[int, tuple[Integers, Integers]] = {}
 
-    def grown(self, groups: list[Integers], splits: int, for_answers: bool) -> list[Zone]:
-        """One root zone for each group, with at most `splits` splits among them."""
+    def grown(self, groups: list[Integers], splits: int, least_weight: float = 0) -> list[Zone]:
+        """One root zone for each group, with at most `splits` splits among them.
+
+        With a `least_weight` for a zone to be split, only answers are sought.
+        """
         roots = [self._whole(trees) for trees in groups]
         queue: list[tuple[float, int, tuple[int, int], Zone]] = []
         fresh, order = roots, 0
         unproved = before = roots[0].weight
         for made in range(1, splits + 1):
             unproved -= sum(zone.weight for zone in fresh if zone.answer is not None)
-            if for_answers and made % _PATIENCE == 0:
+            if least_weight and made % _PATIENCE == 0:
                 if unproved > before * (1 - _LEAST_PROGRESS):
                     break
                 before = unproved
             for zone in fresh:
-                if zone.answer is None and (best := self._best_split(zone)):
+                open_ = zone.answer is None and zone.weight >= least_weight
+                if open_ and (best := self._best_split(zone)):
                     heapq.heappush(queue, (-best[0], order := order + 1, best[1], zone))
             if not queue:
                 break
@@ -159,7 +163,7 @@ class Zoning:
         best = int((total + ballots[leaves[starts]].sum(axis=0)).argmax())
         leads = ballots[leaves, best][:, None] - ballots[leaves]
         lead = total[best] - total + np.minimum.reduceat(leads, starts).sum(axis=0)
-        if (lead[:best] > 0).all() and (lead[best:] >= 0).all():
+        if (lead[:best] > self.sums.margin).all() and (lead[best:] >= 0).all():
             zone.answer = best
         return zone
 

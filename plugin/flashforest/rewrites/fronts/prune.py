@@ -22,6 +22,10 @@ from flashforest.rewrites.sample import walk
 #: About how many trees share a front, unless it proves answers.
 GROUP_SIZE = 16
 
+_MOST_SPLITS = 1200
+# About how many splits it takes to prove the answer in a zone.
+_SPLITS_TO_PROVE = 2
+
 
 @dataclass(frozen=True)
 class Prices:
@@ -78,10 +82,21 @@ def fronts(zoning: Zoning, prices: Prices, allowance: int, splits: int) -> list[
     graph = zoning.graph
     trees = np.arange(len(graph.roots))
     groups = [trees] if zoning.decides else _alike(graph, GROUP_SIZE)
-    roots = zoning.grown(groups, splits, for_answers=not prices.enters)
+    roots = zoning.grown(groups, splits)
     pruners = [_Pruner(zoning, prices, root) for root in roots]
     price = lowest_price(lambda price: sum(pruner.pruned(price) for pruner in pruners), allowance)
     return [pruner.region(price) for pruner in pruners]
+
+
+def front_of_answers(zoning: Zoning, prices: Prices, byte_price: float) -> Region:
+    """One front for all the trees, with the splits that repay their bytes at this price."""
+    weight = zoning.sample.weight
+    row_cycles = 1 + prices.test * float(weight @ zoning.sample.length.sum(axis=1)) / weight.sum()
+    # Even if a split proved all its rows, fewer than these could not repay it.
+    least_weight = _SPLITS_TO_PROVE * byte_price * prices.test_bytes / row_cycles * weight.sum()
+    least_weight += weight.max()
+    [root] = zoning.grown([np.arange(len(zoning.graph.roots))], _MOST_SPLITS, least_weight)
+    return _Pruner(zoning, prices, root).region(byte_price)
 
 
 def edge_flow(zoning: Zoning, roots: list[Region]) -> Floats:
@@ -156,7 +171,10 @@ class _Pruner:
         unproved = np.array([zone.answer is None for zone in self.zones])
         costed = self.zones if prices.enters else [root]
         cycles = np.array([self._cycles(zoning, zone) for zone in costed]) / root.weight
-        self.cycles = unproved * (cycles if prices.enters else cycles * self.share)
+        # A zone is shaped round its rows, so one of them says nothing of the inputs to come.
+        chance = zoning.sample.weight.max() / root.weight
+        missed = np.where(unproved, self.share, np.minimum(self.share, chance))
+        self.cycles = unproved * cycles if prices.enters else missed * cycles
         calls = np.array([len(self._calls(zone)) for zone in self.zones])
         region_bytes = prices.region_bytes + calls * prices.call_bytes
         self.sizes = np.where(unproved, region_bytes, prices.answer_bytes).astype(np.float64)

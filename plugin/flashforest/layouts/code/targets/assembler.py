@@ -1,160 +1,71 @@
-"""What the instruction sets share: registers, literal pools and branches that reach.
-
-Enter at `assembled`. To add an instruction set, subclass `InstructionSet` and list it in
-`tuning.INSTRUCTION_SETS`.
-"""
+"""Places literal pools, and gives each branch a form that reaches. Enter at `assembled`."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
-from flashforest.layouts.code.schedule import Schedule
-from flashforest.layouts.code.steps import Jump, Label, Pointer, Step, Variable
-from flashforest.layouts.contract import Request
+from flashforest.layouts.code.steps import Jump, Label, TreeStart
+from flashforest.layouts.code.targets.target import Instruction, Item, Relaxable, Target
 
-#: The reach of a branch that has no limit.
-ANYWHERE = 2**31
 # A literal must lie within 1020 bytes after its load.
 _POOL_DUE, _POOL_FORCED = 640, 940
+_ALIGN = Instruction(".balign 4", 2)
 
 
-class Instruction(NamedTuple):
-    """An instruction. `{}` in its text stands for the label of `literal`."""
-
-    text: str
-    #: In bytes, at most.
-    size: int
-    literal: int | None = None
-    #: Whether execution never runs on into what follows.
-    ends: bool = False
-
-
-Forms = Sequence[tuple[int, Instruction]]
-
-
-class Relaxable(NamedTuple):
-    """A branch in several forms, shortest first: how far each reaches, and what it is.
-
-    `{}` in a form's text stands for the target.
-    """
-
-    target: str
-    forms: Forms
-
-
-Item = Label | Instruction | Relaxable
-
-
-class InstructionSet(ABC):
-    """Prints one schedule. An instance knows where each of that schedule's values lives."""
-
-    #: As a board profile gives it.
-    name: ClassVar[str]
-    #: The preprocessor test under which this assembly is used, rather than its twin in C.
-    condition: ClassVar[str]
-    #: What the assembler is told first.
-    directives: ClassVar[tuple[str, ...]]
-    #: How many ranks one compare instruction can tell apart.
-    window: ClassVar[int]
-    #: The best ways to add a number by instructions that each hold a signed part of it.
-    limb_widths: ClassVar[tuple[tuple[int, ...], ...]]
-    #: The cycles that a byte is worth, and the share of its size that a model spends on speed.
-    byte_price: ClassVar[float] = 1 / 128
-    spare_share: ClassVar[float] = 0.28
-    #: The cycles for one step of a binary search.
-    search_cycles: ClassVar[int] = 4
-    #: The usual bytes for a test of a rank, for a test of a float, and for adding to a total.
-    sizes: ClassVar[tuple[int, int, int]]
-
-    def __init__(self, schedule: Schedule, request: Request) -> None:
-        self.schedule, self.totals = schedule, schedule.limbs.values
-        self.input, self.board = request.input, request.board
-        self.registers: dict[Variable, str] = {}
-        self.stack = 0
-
-    def held(self, most: int) -> list[Variable]:
-        """The values that most deserve a register: those used more often than it costs to load."""
-        ordered = sorted(self.schedule.uses, key=lambda value: -self.schedule.uses[value])
-        return [value for value in ordered[:most] if self.schedule.uses[value] > 2]
-
-    def element(self, value: Variable) -> tuple[int, int, bool]:
-        """A value's offset from its pointer, its size, and whether it is signed."""
-        dtype = np.dtype(np.int32) if value.pointer is Pointer.FRAME else self.input.dtype
-        return value.place * dtype.itemsize, dtype.itemsize, dtype.kind != "u"
-
-    @abstractmethod
-    def opening(self) -> list[Item]:
-        """Saves registers and loads the values that they hold."""
-
-    @abstractmethod
-    def closing(self) -> list[Item]:
-        """The label `finish`, which stores the totals and returns -1."""
-
-    @abstractmethod
-    def printed(self, step: Step) -> list[Item]: ...
-
-
-@dataclass(frozen=True)
-class Assembly:
-    items: list[Item]
-    #: Each item, with the form chosen for it.
-    lines: list[Label | Instruction]
+class Assembly(NamedTuple):
+    #: Only the labels that something refers to are here.
+    lines: tuple[Label | TreeStart | Instruction, ...]
     size: int
 
-    @property
-    def text(self) -> str:
-        used = {item.target for item in self.items if isinstance(item, Relaxable)}
-        text = []
-        for item, line in zip(self.items, self.lines, strict=True):
-            if isinstance(line, Instruction):
-                target = f".L{item.target}" if isinstance(item, Relaxable) else ""
-                text.append("    " + (line.text.format(target) if target else line.text))
-            elif line.name in used or line.name.startswith("pool"):
-                text.append(f".L{line.name}:")
-        return "\n".join(text)
 
-
-def assembled(printer: InstructionSet) -> Assembly:
-    steps = [step for stage in printer.schedule.stages for step in stage]
-    items = printer.opening()
-    for step, following in zip(steps, [*steps[1:], Label("finish")], strict=True):
+def assembled(target: Target) -> Assembly:
+    items = target.opening()
+    for step in chain.from_iterable(target.schedule.stages):
         if isinstance(step, Label):
-            items.append(step)
-        elif not (isinstance(step, Jump) and _is_label(following, step.target)):
-            items += printer.printed(step)
-    items += printer.closing()
-    items = _with_pools(_aligned(items), printer)
-    lines = _reaching(items)
-    return Assembly(items, lines, sum(line.size for line in lines if isinstance(line, Instruction)))
+            _drop_jump_to(step.name, items)
+        items += [step] if isinstance(step, Label | TreeStart) else target.selected(step)
+    _drop_jump_to("finish", items)
+    items += target.closing()
+    lines = _relaxed(_with_pools(_aligned(items), target))
+    instructions = [line for line in lines if isinstance(line, Instruction)]
+    used = {instruction.target for instruction in instructions}
+    kept = (line for line in lines if not isinstance(line, Label) or line.name in used)
+    return Assembly(tuple(kept), sum(instruction.size for instruction in instructions))
 
 
-def _is_label(step: Step, name: str) -> bool:
-    return isinstance(step, Label) and step.name == name
+def _drop_jump_to(label: str, items: list[Item]) -> None:
+    """Removes a last jump that would only lead to this next label."""
+    last = len(items) - 1
+    while last >= 0 and isinstance(items[last], Label | TreeStart):
+        last -= 1
+    jump = items[last] if last >= 0 else None
+    if isinstance(jump, Relaxable) and jump.target == label and _longest(jump).ends:
+        del items[last]
 
 
 def _aligned(items: list[Item]) -> list[Item]:
     """A jump to a long instruction costs a cycle more if it straddles two words."""
-    placed = items[:1]
-    for before, item, after in zip(items, items[1:], [*items[2:], None], strict=False):
-        if (
-            isinstance(item, Label)
-            and item.busy
-            and isinstance(after, Instruction)
-            and after.size == 4
-        ):
-            before = before.forms[0][1] if isinstance(before, Relaxable) else before
-            if isinstance(before, Instruction) and before.ends:
-                placed.append(Instruction(".balign 4", 2))
+    placed: list[Item] = []
+    ended = False
+    for item, after in zip(items, [*items[1:], None], strict=True):
+        if isinstance(item, Label):
+            if ended and item.busy and isinstance(after, Instruction) and after.size == 4:
+                placed.append(_ALIGN)
+            ended = False
+        elif not isinstance(item, TreeStart):
+            ended = _longest(item).ends
         placed.append(item)
     return placed
 
 
-def _with_pools(items: list[Item], printer: InstructionSet) -> list[Item]:
+def _longest(item: Instruction | Relaxable) -> Instruction:
+    return item if isinstance(item, Instruction) else item.forms[-1][1]
+
+
+def _with_pools(items: list[Item], target: Target) -> list[Item]:
     """The items, with each literal in a pool soon after its load, out of execution's way."""
     placed: list[Item] = []
     pool: dict[int, str] = {}
@@ -162,17 +73,17 @@ def _with_pools(items: list[Item], printer: InstructionSet) -> list[Item]:
     for number, item in enumerate(items):
         if isinstance(item, Instruction) and item.literal is not None:
             label = pool.setdefault(item.literal, f"pool{pools}_{len(pool)}")
-            item = item._replace(text=item.text.format(f".L{label}"))
+            item = Instruction(item.form, item.size, target=label)
         placed.append(item)
-        if isinstance(item, Label) or not pool:
+        if not pool or isinstance(item, Label | TreeStart):
             continue
-        longest = item if isinstance(item, Instruction) else item.forms[-1][1]
+        longest = _longest(item)
         distance += longest.size
         due = distance + 4 * len(pool)
         if (longest.ends and due > _POOL_DUE) or due > _POOL_FORCED or number + 1 == len(items):
             if not longest.ends:
-                placed += printer.printed(Jump(f"past{pools}"))
-            placed.append(Instruction(".balign 4", 2))
+                placed += target.selected(Jump(f"past{pools}"))
+            placed.append(_ALIGN)
             for literal, label in pool.items():
                 placed += [Label(label), Instruction(f".word {literal & 0xFFFFFFFF:#x}", 4)]
             placed.append(Label(f"past{pools}"))
@@ -180,7 +91,7 @@ def _with_pools(items: list[Item], printer: InstructionSet) -> list[Item]:
     return placed
 
 
-def _reaching(items: list[Item]) -> list[Label | Instruction]:
+def _relaxed(items: list[Item]) -> list[Label | TreeStart | Instruction]:
     """Each branch in the shortest form that reaches. Forms only grow, so this ends."""
     places = {item.name: number for number, item in enumerate(items) if isinstance(item, Label)}
     branches = {number: item for number, item in enumerate(items) if isinstance(item, Relaxable)}
@@ -189,13 +100,16 @@ def _reaching(items: list[Item]) -> list[Label | Instruction]:
     sources = np.array(list(branches), np.int64)
     targets = np.array([places[branch.target] for branch in branches.values()], np.int64)
     reach = np.array([branch.forms[0][0] for branch in branches.values()], np.int64)
+    chosen = {number: branch.forms[0][1] for number, branch in branches.items()}
     while True:
         address = np.cumsum(sizes) - sizes
         distance = np.abs(address[targets] - address[sources])
         if not len(short := np.flatnonzero(distance > reach)):
-            return lines
+            break
         for branch, number in zip(short.tolist(), sources[short].tolist(), strict=True):
-            reach[branch], line = next(
-                f for f in branches[number].forms if f[0] >= distance[branch]
-            )
-            lines[number], sizes[number] = line, line.size
+            forms = branches[number].forms
+            reach[branch], chosen[number] = next(f for f in forms if f[0] >= distance[branch])
+            sizes[number] = chosen[number].size
+    for number, (form, size, _, ends, _) in chosen.items():
+        lines[number] = Instruction(form, size, None, ends, branches[number].target)
+    return lines

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 from functools import cache
 
-from flashforest.layouts.code.schedule import Schedule
+from flashforest.boards import Board
+from flashforest.layouts.code.costs import Cost, Costs
 from flashforest.layouts.code.steps import (
     Add,
     Answer,
     Branch,
     Jump,
     Label,
+    Schedule,
     Set,
     Step,
     Variable,
 )
-from flashforest.layouts.code.targets.assembler import (
+from flashforest.layouts.code.targets.target import (
     ANYWHERE,
     Forms,
     Instruction,
-    InstructionSet,
     Item,
     Relaxable,
+    Target,
 )
 from flashforest.layouts.contract import Request
 
@@ -29,6 +31,8 @@ _POINTERS = ("a0", "a1", "a2")
 _SCRATCH, _CONSTANT = "a3", "a4"
 _FREE = ["a5", "a6", "a7", *(f"t{n}" for n in range(7)), *(f"s{n}" for n in range(1, 12))]
 _OPPOSITE = {"blt": "bge", "bge": "blt", "bltu": "bgeu", "bgeu": "bltu"}
+# The uses a row that repay saving, filling and restoring a register.
+_WORTH_SAVING = 4
 _JUMP_REACH = 2**20 - 16
 _FAR = f"1: auipc {_CONSTANT}, %pcrel_hi({{}}); jalr zero, %pcrel_lo(1b)({_CONSTANT})"
 _JUMPS = [
@@ -38,28 +42,44 @@ _JUMPS = [
 ]
 
 
-class RV32(InstructionSet):
+class RV32(Target):
     condition = (
         "defined(__riscv_compressed) && __riscv_xlen == 32 && !defined(__riscv_32e)"
         " && !defined(__riscv_abi_rve)"
     )
-    name = "rv32"
     directives = (".option norelax",)
-    window = 2048
+    rank_span = 2048
     limb_widths = ((12,), (12, 6), (12, 12))
-    sizes = (7, 12, 4)
+    coarse_unit = 2047
+    costs = Costs(
+        small_test=Cost(2.5, 7.5), short_test=Cost(4.2, 15), long_test=Cost(4, 13.5),
+        add=Cost(1, 3.8), spill=Cost(3, 4), search=Cost(12, 40), search_step=Cost(4, 8),
+        scan=Cost(3, 9), guard=Cost(1.3, 4.5), held_totals=14,
+    )  # fmt: skip
 
     def __init__(self, schedule: Schedule, request: Request) -> None:
         super().__init__(schedule, request)
-        self.registers = dict(zip(self.held(len(_FREE)), _FREE, strict=False))
+        free = [name for name in _FREE if name not in self.board.reserved_registers]
+        for held, name in zip(self.most_used(), free, strict=False):
+            if schedule.uses[held] > _WORTH_SAVING or not name.startswith("s"):
+                self.registers[held] = name
         self.saved = [name for name in self.registers.values() if name.startswith("s")]
         self.stack = -(-len(self.saved) // 4) * 16
 
+    @staticmethod
+    def suits(board: Board) -> bool:
+        return set(board.reserved_registers) <= {*_FREE, "gp", "tp"}
+
+    def takes_directly(self, limit: int) -> bool:
+        return limit == 0
+
     def opening(self) -> list[Item]:
         items: list[Item] = [*self._move_stack(-self.stack), *self._each_saved("sw")]
-        for value, register in self.registers.items():
-            if value not in self.totals:
-                items += self._load(register, value)
+        for held, register in self.registers.items():
+            if not isinstance(held, Variable):
+                items += _set(register, held)
+            elif held not in self.totals:
+                items += self._load(register, held)
         return items
 
     def closing(self) -> list[Item]:
@@ -78,44 +98,61 @@ class RV32(InstructionSet):
             Instruction(f"{name} {saved}, {4 * n}(sp)", 2) for n, saved in enumerate(self.saved)
         ]
 
-    def printed(self, step: Step) -> list[Item]:
+    def selected(self, step: Step) -> list[Item]:
         match step:
-            case Branch(value, limit, signed, above, target):
-                register, items = self._fetched(value)
-                name = ("blt" if above else "bge") + ("" if signed else "u")
-                if limit:
-                    items += _set(_CONSTANT, limit)
-                return [*items, _branch(name, _CONSTANT if limit else "zero", register, target)]
-            case Add(total, amount, won):
-                register, items = self._fetched(total)
-                if -2048 <= amount < 2048:
-                    size = 2 if -32 <= amount < 32 else 4
-                    items.append(Instruction(f"addi {register}, {register}, {amount}", size))
-                else:
-                    items += _set(_CONSTANT, amount)
-                    items.append(Instruction(f"add {register}, {register}, {_CONSTANT}", 2))
-                if total not in self.registers:
-                    items += _access("sw", register, "a0", 4 * total.place)
-                return [*items, _branch("bge", register, "zero", won)] if won else items
-            case Set(total, amount) if total in self.registers:
-                return _set(self.registers[total], amount)
-            case Set(total, amount):
-                return [*_set(_SCRATCH, amount), *_access("sw", _SCRATCH, "a0", 4 * total.place)]
+            case Branch():
+                return self._branch(step)
             case Jump(target):
                 return [_jump(target)]
+            case Add(total, amount, won):
+                register, items = self._fetched(total, _SCRATCH)
+                items += [*_add(register, amount), *self._kept(register, total)]
+                return [*items, _branch("bge", register, "zero", won)] if won else items
+            case Set((first, *others), amount):
+                register = self.registers.get(first, _SCRATCH)
+                kept = (item for total in (first, *others) for item in self._kept(register, total))
+                return [*_set(register, amount), *kept]
             case Answer(place):
                 return [*_set("a0", place), _jump("leave")]
         return [_jump("finish")]
 
-    def _fetched(self, value: Variable) -> tuple[str, list[Item]]:
-        if value in self.registers:
-            return self.registers[value], []
-        return _SCRATCH, self._load(_SCRATCH, value)
+    def _branch(self, step: Branch) -> list[Item]:
+        register, items = self._fetched(step.variable, _SCRATCH)
+        if step.guards:
+            items = []
+        for less in step.less:
+            other, fetch = self._fetched(less, _CONSTANT)
+            items += [*fetch, Instruction(f"sub {_SCRATCH}, {register}, {other}", 4)]
+            register = _SCRATCH
+        limit = self.registers.get(step.limit, _CONSTANT if step.limit else "zero")
+        if limit == _CONSTANT:
+            items += _set(_CONSTANT, step.limit)
+        name = ("blt" if step.above else "bge") + ("" if step.signed else "u")
+        return [*items, _branch(name, limit, register, step.target)]
 
-    def _load(self, register: str, value: Variable) -> list[Item]:
-        offset, size, signed = self.element(value)
+    def _fetched(self, variable: Variable, spare: str) -> tuple[str, list[Item]]:
+        if variable in self.registers:
+            return self.registers[variable], []
+        return spare, self._load(spare, variable)
+
+    def _kept(self, register: str, variable: Variable) -> list[Item]:
+        """How a value gets from `register` to its home."""
+        home = self.registers.get(variable)
+        if home is None:
+            return _access("sw", register, "a0", 4 * variable.place)
+        return [] if home == register else [Instruction(f"mv {home}, {register}", 2)]
+
+    def _load(self, register: str, variable: Variable) -> list[Item]:
+        offset, size, signed = self.element(variable)
         name = "lw" if size == 4 else f"l{'bh'[size - 1]}{'' if signed else 'u'}"
-        return _access(name, register, _POINTERS[value.pointer], offset)
+        return _access(name, register, _POINTERS[variable.pointer], offset)
+
+
+def _add(register: str, amount: int) -> list[Item]:
+    if -2048 <= amount < 2048:
+        size = 2 if -32 <= amount < 32 else 4
+        return [Instruction(f"addi {register}, {register}, {amount}", size)]
+    return [*_set(_CONSTANT, amount), Instruction(f"add {register}, {register}, {_CONSTANT}", 2)]
 
 
 def _access(name: str, register: str, pointer: str, offset: int) -> list[Item]:

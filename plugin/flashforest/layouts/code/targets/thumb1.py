@@ -5,58 +5,79 @@ from __future__ import annotations
 from functools import cache
 from typing import ClassVar
 
-from flashforest.layouts.code.schedule import Schedule
-from flashforest.layouts.code.steps import Add, Answer, Branch, Jump, Label, Set, Step, Variable
-from flashforest.layouts.code.targets.assembler import (
+from flashforest.boards import Board
+from flashforest.layouts.code.costs import Cost, Costs
+from flashforest.layouts.code.steps import (
+    Add,
+    Answer,
+    Branch,
+    Held,
+    Jump,
+    Label,
+    Schedule,
+    Set,
+    Step,
+    Variable,
+)
+from flashforest.layouts.code.targets.target import (
     ANYWHERE,
     Forms,
     Instruction,
-    InstructionSet,
     Item,
     Relaxable,
+    Target,
 )
-from flashforest.layouts.code.targets.thumb_registers import LOW, Allocation
+from flashforest.layouts.code.targets.thumb_registers import HIGH, LOW, Allocation
 from flashforest.layouts.contract import Request
 
 OPPOSITE = {"gt": "le", "le": "gt", "hi": "ls", "ls": "hi", "pl": "mi"}
 OPPOSITE |= {"ge": "lt", "lt": "ge", "hs": "lo", "lo": "hs"}
 
 
-class Thumb1(InstructionSet):
-    name = "thumb1"
+class Thumb1(Target):
     condition = "defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'"
     directives = (".syntax unified", ".thumb")
-    window = 256
+    rank_span = 256
     limb_widths: ClassVar[tuple[tuple[int, ...], ...]] = ((9,), (9, 9), (9, 9, 9))
-    sizes = (7, 13, 4)
-    search_cycles = 7
-    # These chips have little flash.
-    byte_price, spare_share = 1 / 16, 0.15
+    coarse_unit = 255
+    costs = Costs(
+        small_test=Cost(3.8, 6.5), short_test=Cost(6.4, 13), long_test=Cost(6.4, 13),
+        add=Cost(1.3, 3.5), spill=Cost(4, 4), search=Cost(15, 30), search_step=Cost(5.5, 9),
+        scan=Cost(5, 8), guard=Cost(2.5, 6), held_totals=4,
+    )  # fmt: skip
+    least_thrift = 0.2
+    #: Whether there are the 32-bit instructions of Thumb-2.
+    wide = False
     #: The numbers below this can be put in a register without a literal.
     short_constants = 256
 
     def __init__(self, schedule: Schedule, request: Request) -> None:
         super().__init__(schedule, request)
-        allocation = self.allocation = Allocation(self, thumb2=self.name != Thumb1.name)
-        self.registers = allocation.values | allocation.parked
+        allocation = self.allocation = Allocation(self, self.wide)
+        self.registers = allocation.held | allocation.parked
         self.scratch, self.constant = allocation.scratch, allocation.constant
         # The walk calls nothing, so its stack needs no more than a word's alignment.
         self.stack = 4 * (len(allocation.pushed) + len(allocation.moved) + 1)
+
+    @staticmethod
+    def suits(board: Board) -> bool:
+        return set(board.reserved_registers) <= set(HIGH) and not board.execute_only
+
+    def takes_directly(self, limit: int) -> bool:
+        return 0 <= limit < 256
 
     def opening(self) -> list[Item]:
         allocation = self.allocation
         items: list[Item] = [_listing("push", [*allocation.pushed, "lr"])]
         if through := dict(zip(allocation.pushed, allocation.moved, strict=False)):
             items += [*(_move(*pair) for pair in through.items()), _listing("push", [*through])]
-        items += [
-            _move(to, LOW[source])
-            for source, to in allocation.pointers.items()
-            if to != LOW[source]
-        ]
-        for value, register in self.registers.items():
-            if value not in self.totals:
-                first = self.scratch if value in allocation.parked else register
-                items += [*self._in_memory("ldr", first, value), *self._kept(first, value)]
+        items += [_move(to, LOW[at]) for at, to in allocation.pointers.items() if to != LOW[at]]
+        for held, register in self.registers.items():
+            first = self.scratch if held in allocation.parked else register
+            if not isinstance(held, Variable):
+                items += [*self._set(first, held), *self._kept(first, held)]
+            elif held not in self.totals:
+                items += [*self._in_memory("ldr", first, held), *self._kept(first, held)]
         return items
 
     def closing(self) -> list[Item]:
@@ -64,52 +85,65 @@ class Thumb1(InstructionSet):
         items: list[Item] = [Label("finish")]
         for total in self.totals:
             if total in self.registers:
-                register, fetch = self._fetched(total)
+                register, fetch = self._fetched(total, self.scratch)
                 items += [*fetch, *self._in_memory("str", register, total)]
         items += [Instruction("movs r0, #0", 2), Instruction("subs r0, #1", 2), Label("leave")]
         if through := dict(zip(allocation.moved, allocation.pushed, strict=False)):
             items += [_listing("pop", [*through.values()]), *(_move(*p) for p in through.items())]
         return [*items, self._return()]
 
-    def printed(self, step: Step) -> list[Item]:
+    def selected(self, step: Step) -> list[Item]:
         match step:
-            case Branch(value, limit, signed, above, target, busy):
-                register, items = self._fetched(value)
-                if value in self.allocation.parked and abs(limit) > 255:
-                    register, items = self.allocation.parked[value], []
-                *constant, compare = self._compare(register, limit)
-                condition = "gt" if signed else "hi"
-                # Above the limit is at least the next number, which may fit an instruction.
-                if constant and limit != (2**31 - 1 if signed else -1):
-                    *needed, shorter = self._compare(register, (limit + 1 + 2**31) % 2**32 - 2**31)
-                    if not needed:
-                        constant, compare, condition = [], shorter, "ge" if signed else "hs"
-                constant = self._quicker(constant) if busy else constant
-                branch = Relaxable(target, self._forms(condition if above else OPPOSITE[condition]))
-                # A Cortex-M4 can overlap a load with the one before, but not a literal's.
-                is_literal = any(
-                    isinstance(c, Instruction) and c.literal is not None for c in constant
-                )
-                return [*(constant + items if is_literal else items + constant), compare, branch]
+            case Branch():
+                return self._branch(step)
+            case Jump(target):
+                return [Relaxable(target, self._forms())]
             case Add(total, amount, None) if total in self.allocation.parked:
                 add = Instruction(f"add {self.allocation.parked[total]}, {self.scratch}", 2)
                 return [*self._set(self.scratch, amount), add]
             case Add(total, amount, won):
-                register, items = self._fetched(total)
+                register, items = self._fetched(total, self.scratch)
                 items += self._add(register, amount, flags=bool(won))
                 items += (store := self._kept(register, total))
                 if won and len(store) > 1:
                     items += self._compare(register, 0)
                 return [*items, Relaxable(won, self._forms("pl"))] if won else items
-            case Set(total, amount):
-                register = self.allocation.values.get(total, self.scratch)
-                return [*self._set(register, amount), *self._kept(register, total)]
+            case Set((first, *others), amount):
+                register = self.allocation.held.get(first, self.scratch)
+                kept = (item for total in (first, *others) for item in self._kept(register, total))
+                return [*self._set(register, amount), *kept]
             case Answer(place):
-                leave = (
-                    Relaxable("leave", self._forms()) if self.allocation.moved else self._return()
-                )
-                return [*self._set("r0", place), leave]
-        return [Relaxable(step.target if isinstance(step, Jump) else "finish", self._forms())]
+                if self.allocation.moved:
+                    return [*self._set("r0", place), Relaxable("leave", self._forms())]
+                return [*self._set("r0", place), self._return()]
+        return [Relaxable("finish", self._forms())]
+
+    def _branch(self, step: Branch) -> list[Item]:
+        variable, limit, signed = step[:3]
+        register, items = self._fetched(variable, self.scratch)
+        if step.guards and variable not in self.registers:
+            items = []
+        elif variable in self.allocation.parked and not step.less and abs(limit) > 255:
+            register, items = self.allocation.parked[variable], []
+        for less in step.less:
+            other, fetch = self._fetched(less, self.constant)
+            size = _size(self.scratch, register, other)
+            items += [*fetch, Instruction(f"subs {self.scratch}, {register}, {other}", size)]
+            register = self.scratch
+        *constant, compare = self._compare(register, limit)
+        condition = "gt" if signed else "hi"
+        # Above the limit is at least the next number, which may fit an instruction.
+        if constant and limit != (2**31 - 1 if signed else -1):
+            *needed, shorter = self._compare(register, (limit + 1 + 2**31) % 2**32 - 2**31)
+            if not needed:
+                constant, compare, condition = [], shorter, "ge" if signed else "hs"
+        constant = self._quicker(constant) if step.busy else constant
+        branch = Relaxable(
+            step.target, self._forms(condition if step.above else OPPOSITE[condition])
+        )
+        # A Cortex-M4 can overlap a load with the one before, but not a literal's.
+        first = constant and not step.less and getattr(constant[0], "literal", None) is not None
+        return [*(constant + items if first else items + constant), compare, branch]
 
     def _quicker(self, constant: list[Item]) -> list[Item]:
         """A longer way to set the constant, for a busy test."""
@@ -118,28 +152,28 @@ class Thumb1(InstructionSet):
     def _return(self) -> Instruction:
         return _listing("pop", [*self.allocation.pushed, "pc"])._replace(ends=True)
 
-    def _fetched(self, value: Variable) -> tuple[str, list[Item]]:
-        """A register that any instruction can work on, and how the value gets there."""
-        if value in self.allocation.values:
-            return self.allocation.values[value], []
-        if value in self.allocation.parked:
-            return self.scratch, [_move(self.scratch, self.allocation.parked[value])]
-        return self.scratch, self._in_memory("ldr", self.scratch, value)
+    def _fetched(self, variable: Variable, spare: str) -> tuple[str, list[Item]]:
+        """A register that any instruction can work on, and how the variable gets there."""
+        if variable in self.allocation.held:
+            return self.allocation.held[variable], []
+        if variable in self.allocation.parked:
+            return spare, [_move(spare, self.allocation.parked[variable])]
+        return spare, self._in_memory("ldr", spare, variable)
 
-    def _kept(self, register: str, value: Variable) -> list[Item]:
-        """How the value gets from `register` to its home."""
-        if value not in self.registers:
-            return self._in_memory("str", register, value)
-        return [_move(self.registers[value], register)] if value in self.allocation.parked else []
+    def _kept(self, register: str, held: Held) -> list[Item]:
+        """How a value gets from `register` to its home."""
+        if isinstance(held, Variable) and held not in self.registers:
+            return self._in_memory("str", register, held)
+        return [] if self.registers[held] == register else [_move(self.registers[held], register)]
 
-    def _in_memory(self, name: str, register: str, value: Variable) -> list[Item]:
-        offset, size, signed = self.element(value)
+    def _in_memory(self, name: str, register: str, variable: Variable) -> list[Item]:
+        offset, size, signed = self.element(variable)
         name += "" if size == 4 else f"{'s' * signed}{'bh'[size - 1]}"
-        pointer = self.allocation.pointers[value.pointer]
+        pointer = self.allocation.pointers[variable.pointer]
         short = register in LOW and pointer in LOW
         if short and offset < 32 * size and not name.startswith("ldrs"):
             return [Instruction(f"{name} {register}, [{pointer}, #{offset}]", 2)]
-        if self.name != Thumb1.name and offset < 4096:
+        if self.wide and offset < 4096:
             return [Instruction(f"{name} {register}, [{pointer}, #{offset}]", 4)]
         index = self.constant if name == "str" else register
         access = Instruction(
@@ -157,8 +191,10 @@ class Thumb1(InstructionSet):
         constant = self.constant
         if 0 <= limit < 256 and register in LOW:
             return [Instruction(f"cmp {register}, #{limit}", 2)]
+        if limit in self.registers:
+            return [Instruction(f"cmp {register}, {self.registers[limit]}", 2)]
         if 0 < -limit < self.short_constants:
-            size = 2 if register in LOW and constant in LOW else 4
+            size = _size(register, constant)
             return [*self._set(constant, -limit), Instruction(f"cmn {register}, {constant}", size)]
         return [*self._set(constant, limit), Instruction(f"cmp {register}, {constant}", 2)]
 
@@ -170,7 +206,7 @@ class Thumb1(InstructionSet):
             ]
         if not flags:
             return [*self._set(constant, amount), Instruction(f"add {register}, {constant}", 2)]
-        size = 2 if register in LOW and constant in LOW else 4
+        size = _size(register, constant)
         return [
             *self._set(constant, amount),
             Instruction(f"adds {register}, {register}, {constant}", size),
@@ -190,6 +226,11 @@ class Thumb1(InstructionSet):
             (2040, Instruction(f"{skip}; b {{}}; 1:", 4)),
             (ANYWHERE, Instruction(f"{skip}; bl {{}}; 1:", 6)),
         ]
+
+
+def _size(*registers: str) -> int:
+    """Of an instruction whose short form takes only low registers."""
+    return 2 if all(register in LOW for register in registers) else 4
 
 
 def _move(to: str, source: str) -> Instruction:

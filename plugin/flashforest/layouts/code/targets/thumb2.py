@@ -4,33 +4,39 @@ from __future__ import annotations
 
 from functools import cache
 
-from flashforest.layouts.code.targets.assembler import (
-    ANYWHERE,
-    Forms,
-    Instruction,
-    InstructionSet,
-    Item,
-)
+from flashforest.boards import Board
+from flashforest.layouts.code.costs import Cost, Costs
+from flashforest.layouts.code.targets.target import ANYWHERE, Forms, Instruction, Item
 from flashforest.layouts.code.targets.thumb1 import OPPOSITE, Thumb1
-from flashforest.layouts.code.targets.thumb_registers import LOW
+from flashforest.layouts.code.targets.thumb_registers import HIGH, LOW
 
 
 class Thumb2(Thumb1):
-    name = "thumb2"
     condition = "defined(__thumb2__) && defined(__ARM_ARCH_ISA_THUMB) && __ARM_ARCH_ISA_THUMB >= 2"
     limb_widths = ((9,), (9, 9), (13, 9), (13, 13))
-    sizes = (6, 12, 4)
-    search_cycles = InstructionSet.search_cycles
-    byte_price, spare_share = InstructionSet.byte_price, InstructionSet.spare_share
+    costs = Costs(
+        small_test=Cost(3, 5.5), short_test=Cost(4.4, 11), long_test=Cost(5, 12),
+        add=Cost(1, 3.5), spill=Cost(3, 4), search=Cost(13, 32), search_step=Cost(4, 11),
+        scan=Cost(3.3, 8), guard=Cost(2, 5.5), held_totals=7,
+    )  # fmt: skip
+    least_thrift = 0.0
+    wide = True
     short_constants = 65536
+
+    @staticmethod
+    def suits(board: Board) -> bool:
+        return set(board.reserved_registers) <= set(HIGH)
 
     def _quicker(self, constant: list[Item]) -> list[Item]:
         # On an M33 two moves take no longer than a literal, and they miss the cache less.
         match constant:
             case [Instruction(literal=int(bits))] if self.board.core == "cortex-m33":
-                low = self._set(self.constant, bits & 0xFFFF)
-                return [*low, Instruction(f"movt {self.constant}, #{bits >> 16 & 0xFFFF}", 4)]
+                return self._in_halves(self.constant, bits)
         return constant
+
+    def _in_halves(self, register: str, number: int) -> list[Item]:
+        high = Instruction(f"movt {register}, #{number >> 16 & 0xFFFF:#x}", 4)
+        return [*self._set(register, number & 0xFFFF), high]
 
     def _takes_at_once(self, operand: int) -> bool:
         """Whether to use it as an immediate. An M33 takes a cycle to shift one, unlike movw."""
@@ -44,10 +50,12 @@ class Thumb2(Thumb1):
                     return [Instruction(f"{name} {register}, #{operand & 0xFFFFFFFF}", 4)]
             if 0 <= number < self.short_constants:
                 return [Instruction(f"movw {register}, #{number}", 4)]
+            if self.board.execute_only:
+                return self._in_halves(register, number)
         return super()._set(register, number)
 
     def _compare(self, register: str, limit: int) -> list[Item]:
-        if not (0 <= limit < 256 and register in LOW):
+        if not (0 <= limit < 256 and register in LOW) and limit not in self.registers:
             for name, operand in (("cmp.w", limit), ("cmn.w", -limit)):
                 if self._takes_at_once(operand):
                     return [Instruction(f"{name} {register}, #{operand & 0xFFFFFFFF}", 4)]

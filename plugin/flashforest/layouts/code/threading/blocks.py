@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 
 from flashforest.layouts.code.threading.boxes import RowSets
 from flashforest.rewrites.graph import Test
+
+#: The stage of the front's blocks. Those of the trees count from 0, in the order of the walk.
+FRONT = -1
 
 
 @dataclass(eq=False)
@@ -22,6 +27,13 @@ class TestBlock(Block):
     test: Test
     #: Whether the training rows more often went right, for where the sample does not say.
     leans_right: bool
+
+
+@dataclass(eq=False)
+class GuardBlock(Block):
+    """Stands on the side of `test` that NaN must not take. Numbers go first, and NaN second."""
+
+    test: Test
 
 
 @dataclass(eq=False)
@@ -48,7 +60,7 @@ class ReturnBlock(Block):
 
 def trace(
     blocks: list[Block], starts: list[Block], rows: RowSets, running: list[int]
-) -> list[Block]:
+) -> tuple[Block, ...]:
     """Sets each block's flow. Returns those that `starts` can lead to, in the same order.
 
     Parents come before their children. Rows enter at the first start, and `running` has
@@ -66,4 +78,22 @@ def trace(
             leaving = [here & running[block.done]]
         for child, part in zip(block.after, leaving, strict=False):
             arriving[child] = arriving.get(child, 0) | part
-    return reached
+    return tuple(reached)
+
+
+def with_guards(blocks: Sequence[Block], guarded: Collection[int]) -> Sequence[Block]:
+    """New blocks, with a guard after each test of these features."""
+    if not guarded:
+        return blocks
+    became: dict[Block, Block] = {}
+    made: list[Block] = []
+    for block in reversed(blocks):
+        after = [became[child] for child in block.after]
+        if isinstance(block, TestBlock) and block.test[0] in guarded:
+            wrong = block.test[2]
+            after[wrong] = GuardBlock(block.stage, (after[wrong], after[not wrong]), block.test)
+            after[wrong].flow = [block.flow[wrong], 0]
+            made.append(after[wrong])
+        made.append(became.setdefault(block, copy(block)))
+        made[-1].after = tuple(after)
+    return made[::-1]

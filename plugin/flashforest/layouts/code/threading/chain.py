@@ -1,4 +1,4 @@
-"""Threads trees into one graph of blocks, within a flash allowance. Enter at `Chain`.
+"""Jump threading: joins the trees into one graph of blocks. Enter at `Chain`.
 
 A leaf knows every test on the way to it, so it leads straight to the first test of the next tree
 that is still in doubt. A busy leaf gets duplicates of the next few such tests, without the known
@@ -7,23 +7,25 @@ ones between them. Both hold for any input; the sample only says what is worth i
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from flashforest.layouts.code.threading.blocks import Block, JoinBlock, LeafBlock, TestBlock
+from flashforest.layouts.code.costs import Cost
+from flashforest.layouts.code.threading.blocks import (
+    Block,
+    JoinBlock,
+    LeafBlock,
+    TestBlock,
+)
 from flashforest.layouts.code.threading.boxes import Box, Paths, hull
-from flashforest.layouts.code.threading.duplication import ORIGINAL, Choice, Costs, Duplicates
-from flashforest.rewrites.byte_price import lowest_price
-from flashforest.rewrites.fixed_point import Integers
+from flashforest.layouts.code.threading.duplication import ORIGINAL, Choice, Duplicates, Side
+from flashforest.rewrites.fixed_point import Floats, Integers
 
 _MOST_MERGED = 8
-# A duplicate needs this share of the traffic that an even spread of bytes would serve.
-_LEAST_SHARE = 1 / 8
+# The tests that one duplicate can hope to spare a row. This sets the least traffic that it needs.
+_MOST_SPARED = 2
 
 
 class _Way(NamedTuple):
@@ -43,9 +45,13 @@ class _Link:
     edges: list[int]
     box: Box
     rows: int
-    #: Whether it gets a block to itself, rather than sharing one with the leaf's other links.
-    own: bool = False
-    duplicate: int = ORIGINAL
+
+
+class Duplication(NamedTuple):
+    #: The links that get a block to themselves, each with the number of its first duplicate.
+    own: dict[_Link, int]
+    sides: list[list[Side]]
+    choice: Choice
 
 
 class Chain:
@@ -55,58 +61,78 @@ class Chain:
         self,
         paths: Paths,
         leaves: Integers,
-        order: list[int],
+        order: Sequence[int],
         joins: Collection[int],
         running: list[int],
     ) -> None:
         self.paths, self.order, self.running = paths, order, running
         self.joins = {0, *joins, len(order)}
-        self._totals = [tuple(np.flatnonzero(row).tolist()) for row in leaves]
-        self._one_total = leaves.shape[1] == 1
+        #: Leaves of one kind add to the same totals, so that one block can add several.
+        self._kinds = [row.tobytes() for row in (leaves != 0) & (leaves.shape[1] > 1)]
         #: For each stage, the links of each of its leaves.
-        self._stages = [self._links(stage) for stage in range(len(order))]
+        self._links = [self._stage_links(stage) for stage in range(len(order))]
 
-    def blocks(self, costs: Costs, allowance: int) -> list[Block]:
+    def duplication(self, test: Cost, leaf_bytes: Floats, price: float) -> Duplication:
+        """What is worth duplicating, when a byte is worth `price` cycles."""
+        rows = self.paths.rows
+        price *= rows.weight(rows.every)
+        least = price * test.size / (_MOST_SPARED * test.cycles)
+        duplicates = Duplicates(self.paths, test, max(1, least))
+        shared = [links for stage in self._links for links in stage]
+        first = {
+            link: ORIGINAL if edge is None else duplicates.grown(link.box, link.rows, edge)
+            for links in shared
+            for link in links
+            for edge in [link.way.edge]
+        }
+        choice, own = duplicates.chosen(price), {}
+        for links in shared:
+            cost = price * leaf_bytes[links[0].way.leaves[0]] * (len(links) > 1)
+            for link in links:
+                spared = rows.weight(link.rows) * link.passed * test.cycles
+                if spared + choice.gain[first[link]] >= cost:
+                    own[link] = first[link]
+        return Duplication(own, duplicates.sides, choice)
+
+    def blocks(self, duplication: Duplication | None) -> list[Block]:
         """Parents first, from the join before the first tree to the join after the last."""
-        duplicates, choice = self._spend(costs, allowance)
         graph, target = self.paths.graph, self.paths.target
+        own = duplication.own if duplication else {}
+        leans_right = (graph.left_share < 0.5).tolist()
         joins: dict[int, Block] = {len(self.order): JoinBlock(len(self.order), ())}
         made = list(joins.values())
         tests: dict[int, Block] = {}
-        leaf_blocks: dict[int, Block] = {}
+        ends: dict[int, Block] = {}
 
         def original(edge: int) -> Block:
-            return tests[target[edge]] if target[edge] >= 0 else leaf_blocks[edge]
+            return tests[target[edge]] if target[edge] >= 0 else ends[edge]
 
         def test(stage: int, node: int, left: Block, right: Block) -> Block:
             if left is right:
                 return left
-            made.append(
-                TestBlock(stage, (left, right), graph.tests[node], graph.left_share[node] < 0.5)
-            )
+            made.append(TestBlock(stage, (left, right), graph.tests[node], leans_right[node]))
             return made[-1]
 
-        def duplicated(stage: int, duplicate: int, edge: int, runs_on: bool) -> Block:
-            if not choice.kept[int(runs_on), duplicate]:
+        def duplicated(stage: int, number: int, edge: int, runs_on: bool) -> Block:
+            if not duplication or not duplication.choice.kept[int(runs_on), number]:
                 return original(edge)
+            runs_on_right = duplication.choice.runs_on_right[number]
             left, right = (
-                duplicated(
-                    stage, side.duplicate, side.edge, is_right == choice.runs_on_right[duplicate]
-                )
-                for is_right, side in enumerate(duplicates.sides[duplicate])
+                duplicated(stage, side.duplicate, side.edge, is_right == runs_on_right)
+                for is_right, side in enumerate(duplication.sides[number])
             )
             return test(stage, target[edge], left, right)
 
         for stage, tree in reversed(list(enumerate(self.order))):
-            for links in self._stages[stage]:
-                for link in self._joined(stage, links):
+            for links in self._links[stage]:
+                for link in self._merged(stage, links, own):
                     leaves, edge = link.way
-                    after = joins.get(stage + len(leaves))
-                    if edge is not None:
-                        after = duplicated(stage, link.duplicate, edge, runs_on=True)
-                    assert after
+                    if edge is None:
+                        after = joins[stage + len(leaves)]
+                    else:
+                        after = duplicated(stage, own.get(link, ORIGINAL), edge, runs_on=True)
                     made.append(LeafBlock(stage, (after,), leaves))
-                    leaf_blocks |= dict.fromkeys(link.edges, made[-1])
+                    ends |= dict.fromkeys(link.edges, made[-1])
             for node in self.paths.nodes(tree):
                 tests[node] = test(stage, node, original(2 * node), original(2 * node + 1))
             if stage in self.joins:
@@ -114,40 +140,7 @@ class Chain:
                 made.append(joins[stage])
         return made[::-1]
 
-    def _spend(self, costs: Costs, allowance: int) -> tuple[Duplicates, Choice]:
-        """Sets each link's `own` and `duplicate`."""
-        rows = self.paths.rows
-        traffic = sum(rows.weight(running) for running in self.running[1:-1])
-        least = _LEAST_SHARE * traffic * costs.test_bytes / allowance if allowance > 0 else np.inf
-        duplicates = Duplicates(self.paths, costs, max(1, least))
-        shared = [links for stage in self._stages for links in stage]
-        every = [link for links in shared for link in links]
-        for link in every:
-            edge = link.way.edge
-            link.duplicate = (
-                ORIGINAL if edge is None else duplicates.grown(link.box, link.rows, edge)
-            )
-        first = np.array([link.duplicate for link in every], np.int64)
-        spared = np.array([rows.weight(link.rows) * link.passed for link in every])
-        sizes = [costs.leaf_bytes(links[0].way.leaves[0]) * (len(links) > 1) for links in shared]
-        size = np.repeat(sizes, [len(links) for links in shared])
-
-        def owning(choice: Choice, price: float) -> NDArray[np.bool_]:
-            gain = spared * costs.test_cycles + choice.gain[first]
-            return np.asarray(gain >= price * size)
-
-        def bytes_at(price: float) -> float:
-            choice = duplicates.chosen(price * rows.weight(rows.every))
-            own = owning(choice, price * rows.weight(rows.every))
-            return float((size + choice.size[first])[own].sum())
-
-        price = lowest_price(bytes_at, allowance) * rows.weight(rows.every)
-        choice = duplicates.chosen(price)
-        for link, own in zip(every, owning(choice, price).tolist(), strict=True):
-            link.own = own
-        return duplicates, choice
-
-    def _links(self, stage: int) -> list[list[_Link]]:
+    def _stage_links(self, stage: int) -> list[list[_Link]]:
         by_leaf: dict[int, dict[_Way, _Link]] = {}
         for edge, box, rows in self.paths.endings(self.order[stage]):
             leaf, rows = ~self.paths.target[edge], rows & self.running[stage + 1]
@@ -165,19 +158,19 @@ class Chain:
         while (stage := stage + 1) not in self.joins:
             edge, more = self.paths.onward(box, self.paths.edge_into(self.order[stage]))
             known, passed = ~self.paths.target[edge], passed + more
-            joins = known >= 0 and (self._one_total or self._totals[known] == self._totals[leaf])
-            if not joins or len(leaves) == _MOST_MERGED:
+            alike = known >= 0 and self._kinds[known] == self._kinds[leaf]
+            if not alike or len(leaves) == _MOST_MERGED:
                 return _Way(tuple(leaves), edge), passed
             leaves.append(known)
             passed += 1
         return _Way(tuple(leaves), None), passed
 
-    def _joined(self, stage: int, links: list[_Link]) -> list[_Link]:
+    def _merged(self, stage: int, links: list[_Link], own: Collection[_Link]) -> list[_Link]:
         """One leaf's links, with those that are not worth their own bytes made into one."""
-        rest = [link for link in links if not link.own]
+        rest = [link for link in links if link not in own]
         if len(rest) < 2:
             return links
         box = reduce(hull, (link.box for link in rest))
         way, passed = self._way(stage, rest[0].way.leaves[0], box)
-        joined = _Link(way, passed, [edge for link in rest for edge in link.edges], box, 0)
-        return [joined, *(link for link in links if link.own)]
+        merged = _Link(way, passed, [edge for link in rest for edge in link.edges], box, 0)
+        return [merged, *(link for link in links if link in own)]
