@@ -29,7 +29,7 @@ MODELS = {
     "many classes": (_FOREST(12, max_depth=4), 12, 20, 3),
     "boosted": (_BOOSTER(n_estimators=40, learning_rate=0.4, subsample=0.7), 24, 2, 1.5),
     "boosted classes": (_BOOSTER(n_estimators=15, learning_rate=0.5), 8, 3, 2),
-    "whole numbers": (ensemble.RandomForestRegressor(40, max_leaf_nodes=12), 5, 0, 0),
+    "whole numbers": (ensemble.RandomForestRegressor(70, max_leaf_nodes=10), 5, 0, 0),
     "regression": (ensemble.RandomForestRegressor(16, max_leaf_nodes=30), 6, 0, 0),
 }
 
