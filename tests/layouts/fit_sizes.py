@@ -1,6 +1,6 @@
 """Fits a layout's code_bytes.csv to linked sizes. Run it after a change to the layout's C.
 
-`python tests/layouts/fit_sizes.py [LAYOUT...]` takes about four minutes. A new part needs a
+`python tests/layouts/fit_sizes.py [packed] [paper]` takes about four minutes. A new part needs a
 row of guesses first.
 """
 
@@ -98,5 +98,5 @@ def refit(layout, measure=samples):
 
 
 if __name__ == "__main__":
-    for chosen in sys.argv[1:] or _RANDOM_MODELS:
+    for chosen in sys.argv[1:] or ("packed", "paper"):
         refit(chosen)

@@ -4,6 +4,7 @@ The reference here is `Forest`, which the readers' tests hold to each training l
 """
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from flashforest.layouts import LAYOUTS, plan
 from layouts.cases import CASES, number_of, request_and_rows
 from layouts.checks import (
     BOARDS,
+    EVERY_CALL,
     assert_estimates_hold,
     assert_exact,
     check_on_core,
@@ -21,7 +23,6 @@ from support.host import build_on_host
 
 _TARGETS = (*BOARDS, "generic")
 _ON_EVERY_CORE = ("hard votes, ranked", "soft votes", "regression by keys", "int16, ranked")
-_EVERY_CALL = ("predict", "classify", "predict_proba", "score")
 
 
 @pytest.mark.parametrize("layout", ["packed", "code"])
@@ -31,7 +32,7 @@ def test_every_kind_of_forest_is_exact_within_its_estimates(case, layout, tmp_pa
     board = _TARGETS[(number + 2 * (layout == "code")) % len(_TARGETS)]
     request, rows = request_and_rows(case, board, seed=number % 2)
     if layout == "packed":
-        request = replace(request, calls=_EVERY_CALL[: None if number % 3 else 1])
+        request = replace(request, calls=EVERY_CALL[: None if number % 3 else 1])
         assert CASES[case].path <= set(+plan(layout, request).draft.parts(numbers=True))
     if board == "generic":
         compiler = ("gcc", "clang")[number // 2 % 2]
@@ -48,6 +49,26 @@ def test_every_layout_is_exact_on_every_core(case, layout, board, tmp_path):
     assert_estimates_hold(request, *check_on_core(request, layout, rows, tmp_path))
 
 
+_ON_AVR = ("soft votes", "large labels", "regression, several fronts", "in RAM", "int16")
+_PACKED_ON_AVR = (
+    "few bits, seven classes", "few bits of int16", "boosted, large scores of three classes",
+    "twenty decades", "exponential link", "hard votes behind a front", "short thresholds",
+    "weighted votes", "anomalies",
+)  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("layout", "case"),
+    [*product(["packed", "paper"], _ON_AVR), *product(["packed"], _PACKED_ON_AVR)],
+)
+def test_on_avr_tables_stay_in_program_memory(layout, case, tmp_path):
+    request, rows = request_and_rows(case, "avr", row_count=40)
+    request = replace(request, calls=EVERY_CALL)
+    generated, image = check_on_core(request, layout, rows, tmp_path)
+    assert_estimates_hold(request, generated, image)
+    assert bool(image.ram) == request.placement.in_ram
+
+
 _M4 = ("-mcpu=cortex-m4", "-mthumb")
 _BUILDS = {
     "softfp": ("samd51", {"flags": (*_M4, "-mfloat-abi=softfp", "-mfpu=fpv4-sp-d16")}),
@@ -62,11 +83,20 @@ _BUILDS = {
 }
 
 
-@pytest.mark.parametrize("layout", ["packed", "code"])
-@pytest.mark.parametrize("build", _BUILDS)
-def test_other_compilers_and_flags_give_the_same_answers(build, layout, tmp_path):
+@pytest.mark.parametrize(
+    ("build", "layout", "case"),
+    [
+        *product(_BUILDS, ["packed", "code"], ["regression, ranked"]),
+        *product(
+            ["-O0 on Thumb-1", "Clang for samd21", "Clang for samd51", "plain rv32imac"],
+            ["packed"],
+            ["soft votes", "regression", "few bits of int16"],
+        ),
+    ],
+)
+def test_other_compilers_and_flags_give_the_same_answers(build, layout, case, tmp_path):
     board, options = _BUILDS[build]
-    request, rows = request_and_rows("regression, ranked", board, row_count=150)
+    request, rows = request_and_rows(case, board, row_count=150)
     check_on_core(request, layout, rows, tmp_path, **options)
 
 

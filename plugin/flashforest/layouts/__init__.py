@@ -21,8 +21,7 @@ def plan(layout: str, request: Request) -> Plan:
         return behind_window
     if request.forest.output_labels:
         return outputs.generate(partial(generate, layout), request)
-    module = _module(layout)
-    planned: Plan = (module.plan if hasattr(module, "emit") else module.generate)(request)
+    planned: Plan = _module(layout).plan(request)
     return planned
 
 

@@ -60,7 +60,8 @@ def functions_of(request: Request) -> list[Function]:
     predict = function("predict", class_type(request))
     if forest.task is Task.ANOMALY:
         return [predict, function("score", "float")]
-    return [predict, function("predict_proba", "void", len(forest.labels))]
+    classify = function("classify", predict.returns, 1)
+    return [predict, classify, function("predict_proba", "void", len(forest.labels))]
 
 
 def class_type(request: Request) -> str:

@@ -9,12 +9,10 @@ from functools import cached_property
 from flashforest.forest import Forest, Link, Task
 from flashforest.layouts.contract import Request
 from flashforest.layouts.functions import Function, functions_of
-from flashforest.layouts.sizes import Parts, code_bytes
+from flashforest.layouts.sizes import Parts
 from flashforest.rewrites.fixed_point import Decision, Sums, fixed_point, signed_bits
 from flashforest.rewrites.graph import Graph, simplified
 
-# The parts are fitted inside `packed`, which may count a little of an ending as its own.
-_ENDING_SLACK = 64
 # The deepest chain of calls in flashforest_math.h, on Cortex-M0+.
 _ROUTINE_STACK = 80
 
@@ -106,15 +104,6 @@ class Job:
         return self.class_table + 8 * len(self.sums.multipliers)
 
     @property
-    def result_flash(self) -> int:
-        """A cautious size for all of that, in a layout whose own code is not among the parts."""
-        parts = self.ending_parts(self.sums)
-        if self.calls_numbers:
-            parts += parts + self.numbers_parts(self.sums)
-        tables = self.class_tables * (1 + self.calls_numbers)
-        return code_bytes("packed", self.request.board, parts) + _ENDING_SLACK + tables
-
-    @property
     def result_stack(self) -> int:
         """Of the routines that the ending calls."""
         sums = self.sums
@@ -127,19 +116,3 @@ class Job:
         board = self.request.board
         ram = board.ram_size if self.request.placement.in_ram else None
         return min(board.flash_size or math.inf, ram or math.inf) / 2
-
-    @property
-    def room(self) -> int | None:
-        """The bytes that the user's budget, or else half of the board, leaves for `predict`."""
-        board = self.request.board
-        sizes = [board.flash_size, board.ram_size if self.request.placement.in_ram else None]
-        if self.request.flash_budget is not None:
-            return min([self.request.flash_budget, *(size for size in sizes if size)])
-        return min((size // 2 for size in sizes if size), default=None)
-
-    def allowance(self, needed: int, usual: int) -> int:
-        """Bytes to spend on speed beyond those `needed`: all of a budget, or else the `usual`."""
-        if self.room is None:
-            return usual
-        spare = self.room - needed
-        return spare if self.request.flash_budget is not None else min(usual, spare)
