@@ -1,6 +1,6 @@
-# What the firmware is built with. Layout paper adds the functions that load a blob.
+# What the firmware is built with. `updatable` adds the functions that load a blob.
 version: 1
 models:
   exercise:
     source: first.forest
-    layout: paper
+    updatable: true

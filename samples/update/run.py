@@ -14,7 +14,7 @@ from flashforest.device.toolchain import find_compiler
 from flashforest.errors import FlashforestError
 
 HERE = Path(__file__).resolve().parent
-FIRMWARE_SIZE = SLOT_SIZE = 32 * 1024
+FIRMWARE_SIZE, SLOT_SIZE = 32 * 1024, 4 * 1024
 ERASED = b"\xff"
 
 
@@ -34,7 +34,8 @@ def run(board_name: str, work: Path) -> None:
     if board.flash_origin is None:
         raise FlashforestError(f"{board.name} has no flash address; name a board such as samd21")
     command("build", HERE / "forest.yml", "--board", board_name, "--out", work / "generated")
-    command("pack", HERE / "update.yml", "--out", work / "exercise.bin")
+    firmware_manifest = "--firmware", HERE / "forest.yml"
+    command("pack", HERE / "update.yml", *firmware_manifest, "--out", work / "exercise.bin")
 
     first_slot = board.flash_origin + FIRMWARE_SIZE
     slots = {

@@ -2,5 +2,5 @@
 version: 1
 models:
   exercise:
-    source: ../models/exercise.joblib
-    layout: paper
+    source: shrunk.forest
+    updatable: true

@@ -19,6 +19,6 @@ def test_the_firmware_switches_only_to_the_good_download():
     assert quoted.splitlines() == [
         f"built in: model {old} gets 4 of 7 right",
         f"slot 0 refused with code 5: model {old} gets 4 of 7 right",
-        f"slot 1 accepted: model {new} gets 6 of 7 right",
-        f"slot 2 refused with code 5: model {new} gets 6 of 7 right",
+        f"slot 1 accepted: model {new} gets 5 of 7 right",
+        f"slot 2 refused with code 5: model {new} gets 5 of 7 right",
     ]

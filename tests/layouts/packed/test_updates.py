@@ -224,6 +224,10 @@ def stump():
     return replace(request, forest=forest)
 
 
+def words_of(blob):
+    return ", ".join(f"{word}ul" for word in np.frombuffer(blob, "<u4"))
+
+
 def measured_on_core(request, rows, folder):
     """The linked size and a run of the model built in, and the same of its blob."""
     blob = pack_blob("packed", replace(request, board=find_board("generic")), 1)
@@ -231,10 +235,9 @@ def measured_on_core(request, rows, folder):
     (folder / "out" / "model-self-test.c").unlink()
     returns = np.float32 if request.forest.task is Task.REGRESSION else np.int32
     result = "float" if returns is np.float32 else "int32_t"
-    words = ", ".join(f"{word}u" for word in np.frombuffer(blob, "<u4"))
     (folder / "out" / "loaded.c").write_text(f"""
         #include "model-blob.h"
-        static const uint32_t words[] = {{{words}}};
+        static const uint32_t words[] = {{{words_of(blob)}}};
         static model_blob model;
         {result} loaded(const {request.input.c_type} *row) {{
             if (!model.fingerprint && model_blob_check(&model, words, sizeof words)) return -9;
@@ -265,6 +268,27 @@ def test_on_a_core_a_blob_is_exact_and_little_larger(firmware, number, board, tm
     (built_in, _), (size, loaded) = measured_on_core(request, rows, tmp_path)
     assert_exact(request, rows, {"predict": loaded.results})
     assert size <= 1.25 * built_in
+
+
+def test_on_avr_a_blob_in_ram_is_exact(tmp_path):
+    request = requests_for("two classes", "avr")[8]
+    rows = probe_rows(request.forest, request.input, 10)
+    write_folder(request, "packed", tmp_path / "out")
+    blob = pack_blob("packed", requests_for("two classes")[64], 1)
+    (tmp_path / "out" / "loaded.c").write_text(f"""
+        #include "model-blob.h"
+        int32_t loaded(const int16_t *row) {{
+            static const uint32_t words[] __attribute__((aligned(4))) = {{{words_of(blob)}}};
+            model_blob model;
+            if (model_blob_check(&model, words, sizeof words)) return -9;
+            return model_blob_predict(&model, row);
+        }}
+    """)
+    image = find_compiler(request.board, extra=("-std=c99", *WARNINGS)).build(
+        tmp_path / "out", ["loaded"], tmp_path
+    )
+    results = emulator.results(image.path, request.board, "loaded", rows)
+    assert_exact(requests_for("two classes")[64], rows, {"predict": results})
 
 
 def manifest_for(folder, name, request, **keys):

@@ -155,7 +155,8 @@ static int flashforest_packed_fronts_are_sound(const flashforest_packed_forest *
     const flashforest_packed_word *ends = FLASHFOREST_PACKED_WORDS(forest, FRONTS);
     const flashforest_packed_word *list = FLASHFOREST_PACKED_WORDS(forest, LISTS);
     const size_t fronts = FLASHFOREST_PACKED_SIZE(forest, FRONTS);
-    const size_t known = FLASHFOREST_PACKED_HAS(forest, KNOWN_VOTES) ? header->total_count : 0u;
+    const size_t known =
+        FLASHFOREST_PACKED_HAS(forest, KNOWN_VOTES) ? (size_t)header->total_count : 0u;
     size_t rest = FLASHFOREST_PACKED_SIZE(forest, LISTS), i;
     int sound = (known == 0u) || (header->leaves == FLASHFOREST_PACKED_SHORT_VOTE);
 
