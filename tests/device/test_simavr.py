@@ -52,3 +52,16 @@ def test_a_runaway_is_stopped(linked):
     image, board = linked
     with pytest.raises(simavr.Unfinished, match="ran out of time"):
         simavr.call_rows(image, Signature.of("endless", board), np.zeros((1, 1), np.int16), 0.2)
+
+
+def test_a_switch_just_above_128_kib_reaches_its_cases(tmp_path):
+    cases = "".join(f"case {n}: return sink + {n * n}; " for n in range(12))
+    (tmp_path / "f.c").write_text(
+        'void filler(void) { __asm__(".space 0x1FC00"); } volatile int sink;'
+        f"int f(const int *x) {{ switch (*x) {{ {cases} }} return 0; }}"
+    )
+    board = find_board("atmega2560")
+    image = find_compiler(board).build(tmp_path, ["f", "filler"], tmp_path)
+    assert image.symbol("f").address > 0x20000
+    rows = np.arange(12, dtype=np.int16)[:, None]
+    assert np.array_equal(emulator.results(image.path, board, "f", rows, np.int16), rows[:, 0] ** 2)

@@ -77,7 +77,7 @@ def test_budgets_that_build_accepts_hold_for_the_linked_result(
     """The layout gets the least budgets that it estimates, and then room to spend on speed."""
     monkeypatch.setattr("flashforest.layouts.LAYOUTS", (layout,))
     model = classifier(trees=12, leaves=20) if board in BOARDS[::2] else regressor(12, 20)
-    door = {"source": model, "data": "rows.csv", "layout": layout}
+    door = {"source": model, "data": "rows.csv", "layout": layout, "calls": ["predict"]}
     manifest = write_manifest(tmp_path, door={**door, "budget": {"flash": 1}})
     uncompiled = tmp_path / f"{board}.yml"
     uncompiled.write_text(f"based_on: {board}\ntoolchain: absent-\n")

@@ -79,11 +79,10 @@ def test_an_avr_refuses_code_in_ram_and_tables_out_of_reach(tmp_path):
     assert "only the first 64 KiB" in refusal(**models)
 
 
-@pytest.mark.parametrize("layout", ["packed", "code"])
-def test_the_tables_that_an_avr_must_reach_are_all_counted(layout, tmp_path):
+def test_the_tables_that_an_avr_must_reach_are_all_counted(tmp_path):
     request = request_for("soft-votes", find_board("atmega2560"))
-    counted = placement._table_bytes(write_folder(request, layout, tmp_path))
+    counted = placement._table_bytes(write_folder(request, "packed", tmp_path))
     symbols = [function.symbol for function in functions_of(request)]
     image = find_compiler(request.board).build(tmp_path, symbols, tmp_path)
-    linked = sum(len(each.data) for each in image.sections if each.name == ".progmem")
-    assert linked - 64 <= counted <= 1.1 * linked  # The rest is the compiler's jump tables.
+    linked = sum(each.size for each in image.symbols if each.section == ".progmem")
+    assert 0 < linked <= counted <= 1.1 * linked

@@ -14,6 +14,8 @@ from flashforest.errors import FlashforestError
 
 #: What flash is spent on. "ram" is the copy in flash of what start-up code moves to RAM.
 KINDS = ("code", "tables", "ram", "library")
+#: An AVR's image starts with this much room for simavr's driver, which is no part of it.
+DRIVER_ROOM = 0x400
 _AVRS_OVER_128_KIB = (6, 106, 107)
 
 
@@ -113,6 +115,10 @@ def read_image(path: Path) -> Image:
             segment = next(each for each in segments if each.section_in_segment(section))
             address = section["sh_addr"]
             load_address = address - segment["p_vaddr"] + segment["p_paddr"]
+            if section.name == ".progmem" and address == 0:
+                if tables := section.data()[DRIVER_ROOM:]:
+                    sections.append(Section(".progmem", DRIVER_ROOM, DRIVER_ROOM, tables, "tables"))
+                continue
             if load_address != address:
                 kind = "ram"
                 ram += section["sh_size"]

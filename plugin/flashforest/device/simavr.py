@@ -21,13 +21,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from flashforest.device.image import Image, read_image
+from flashforest.device.image import DRIVER_ROOM, Image, read_image
 from flashforest.device.signature import Signature
 from flashforest.device.toolchain import FIRMWARE, MissingTool, run_tool
 from flashforest.errors import FlashforestError
 
 # Where the driver finds its job and the function. The image starts above them.
-_JOB, _JUMP = 0x3E0, 0x3FC
+_JOB, _JUMP = DRIVER_ROOM - 32, DRIVER_ROOM - 4
 _JOB_FIELDS = struct.Struct("<2I6H")
 _LEAST_STACK = 256
 _PRINTED = re.compile(rb"([A-P]+)\.$")

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from flashforest.boards import Board
-from flashforest.device.image import Image, read_image
+from flashforest.device.image import DRIVER_ROOM, Image, read_image
 from flashforest.device.notes import LISTING_FLAG
 from flashforest.emit.templating import render
 from flashforest.errors import FlashforestError
@@ -78,7 +78,13 @@ class Compiler:
         """A bare image of `roots` and all that they need. It may be larger than the board."""
         script = output.with_suffix(".ld")
         script.write_text(
-            render("device/templates/link.ld.j2", board=self.board, roots=roots, test_ram=TEST_RAM)
+            render(
+                "device/templates/link.ld.j2",
+                board=self.board,
+                roots=roots,
+                test_ram=TEST_RAM,
+                driver_room=DRIVER_ROOM,
+            )
         )
         options = ["-nostdlib", "-T", str(script.absolute()), "-Wl,--gc-sections"]
         libraries = ["-Wl,--start-group", *self.libraries, "-Wl,--end-group"]
