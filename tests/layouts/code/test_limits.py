@@ -9,10 +9,11 @@ import pytest
 
 from flashforest.device import emulator
 from flashforest.errors import FlashforestError
+from flashforest.exactness.probes import probe_rows
 from flashforest.layouts import generate, plan
 from flashforest.layouts.code.planning import MOST_NODES
 from flashforest.layouts.functions import functions_of
-from layouts.cases import request_and_rows
+from layouts.cases import random_request, request_and_rows
 from layouts.checks import assert_estimates_hold, check_on_core
 from layouts.code.forms import FORMS, request_for, trained
 
@@ -29,6 +30,26 @@ def test_any_budget_from_the_size_of_packed_is_met_and_more_is_faster(model, tmp
         run = emulator.measure(image.path, request.board, functions_of(request)[0], request.rows)
         cycles.append(run.cycles.mean())
     assert all(larger < smaller for smaller, larger in pairwise(cycles))
+
+
+@pytest.mark.parametrize(
+    ("seed", "board", "share", "what"),
+    [
+        (1009, "cortex-m23", 0.45, "a front with no tests left still needs numbers"),
+        (1034, "cortex-m23", 0.6, "records store each total with its own excess"),
+        (1049, "cortex-m23", 0.45, "so do those of several outputs"),
+    ],
+)
+def test_odd_forests_with_cold_trees_are_exact(seed, board, share, what, tmp_path):
+    request = random_request(seed, board)
+    least, usual = (plan(layout, request).size for layout in ("packed", "code"))
+    request = replace(request, flash_budget=int(least + share * (usual - least)))
+    walk = plan("code", request).walk
+    assert (
+        walk.operands.front_needs_numbers if "front" in what else len(set(walk.records.excess)) > 1
+    )
+    rows = probe_rows(request.forest, request.input, 200, seed)
+    assert_estimates_hold(request, *check_on_core(request, "code", rows, tmp_path))
 
 
 def test_a_budget_covers_all_that_the_firmware_calls(tmp_path):

@@ -116,7 +116,9 @@ def operands_of(draft: Draft) -> Operands:
         return Variable(Pointer.FRAME, next(free)) if needed else None
 
     doubt = word(trees.doubts is not None and trees.doubts.any())
-    front_needs_numbers = bool(draft.front and nan_features(draft.job.graph, [draft.front]))
+    # The front's proof may rest on a feature whose tests there have all been merged away.
+    numbers = set(nan_features(draft.job.graph, [draft.front]) if draft.front else ())
+    guarded = draft.guarded - numbers
     # Behind coarse votes, other functions and rows with a NaN have the exact pass.
     stops = draft.front or draft.stops.looks or draft.stops.checks
     thorough = word(stops and not trees.coarse)
@@ -128,13 +130,13 @@ def operands_of(draft: Draft) -> Operands:
         searches[feature] = Search(feature, tuple(ranks), own, first, offsets)
         first += len(offsets)
 
-    direct = [feature for feature in tests if feature not in searches]
-    scanned = tuple(each for each in direct if input_type.is_float and each not in draft.guarded)
-    nan_left = any(block.test[2] for feature in scanned for block in tests[feature])
+    direct = sorted((tests.keys() | numbers) - searches.keys())
+    scanned = tuple(each for each in direct if input_type.is_float and each not in guarded)
+    nan_left = any(block.test[2] for feature in scanned for block in tests.get(feature, ()))
     views = 0 if trees.coarse or not scanned else 1 + nan_left
     direct_count = max(direct, default=-1) + 1
     far = views < 2 and direct_count > NEAR_WORDS and input_type.dtype.itemsize == 4
     return Operands(
-        keys, input_type.is_float, searches, draft.guarded, scanned, direct_count, views, far,
-        doubt, thorough, first, front_needs_numbers,
+        keys, input_type.is_float, searches, guarded, scanned, direct_count, views, far,
+        doubt, thorough, first, bool(numbers),
     )  # fmt: skip

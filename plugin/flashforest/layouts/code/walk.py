@@ -91,6 +91,7 @@ def lowered(draft: Draft) -> Walk:
     calls, nodes = [target.stack + views, job.result_stack], schedule.most_nodes_visited
     if records:
         flash["records"] = sum(records.flash.values())
+        flash["records"] += max(4, total_bits // 8) * sums.count * any(records.excess)
         calls.append(records.stack)
         nodes += records.most_nodes_visited
     return Walk(
@@ -143,8 +144,8 @@ def c_parts(draft: Draft, operands: Operands, numbers: bool) -> Parts:
         {"gather": 1, "limb": limbs - 1, "limb of 64 bits": (limbs - 1) * (sums.bits == 64)}
     )
     predict = inputs + job.ending_parts(sums) + (gather if draft.records or limbs > 1 else Parts())
-    # Cold trees bring their own kernel, and one more call.
-    once = Parts({"view": operands.views, "call": bool(draft.records)})
+    # Cold trees bring their own kernel, and a function to call it.
+    once = Parts({"view": operands.views, "call": 2 * bool(draft.records)})
     if numbers:
         predict += inputs + gather + job.ending_parts(sums) + job.numbers_parts(sums)
     return predict + once
