@@ -29,6 +29,8 @@ _WORTHWHILE = 1 / 5
 _LEEWAY = 256
 _FRONT_TRIES = 5
 _CALL_STACK = 16
+# How GCC compiles the functions beyond `predict` varies this much more than the fit allows for.
+_NUMBERS_CAUTION = 16
 # All of a classifier's functions together should take at most this much more than `predict`.
 _NUMBERS_SHARE = 0.4
 
@@ -57,13 +59,12 @@ class Draft:
         job, tables = self.trees.job, self.trees.tables
         if self.fronts and not self.fronts.nan_features and not numbers:
             tables["roots"] = 0
+        code = code_bytes("packed", job.request.board, self.parts(numbers), sum(tables.values()))
         return {
             "trees": sum(tables.values()) - tables["thresholds"] + job.class_tables * (1 + numbers),
             "thresholds": tables["thresholds"],
             "fronts": self.fronts.table_bytes if self.fronts else 0,
-            "code": code_bytes(
-                "packed", job.request.board, self.parts(numbers), sum(tables.values())
-            ),
+            "code": code + _NUMBERS_CAUTION * numbers,
         }
 
     @property
