@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from flashforest.building.in_python import build, flash_size
     from flashforest.forest import Forest
     from flashforest.readers import load
+    from flashforest.shrinking import shrink
     from flashforest.training.estimators import RafioClassifier, RafioRegressor
     from flashforest.window.transformer import WindowFeatures
 
@@ -24,6 +25,7 @@ __all__ = [
     "build",
     "flash_size",
     "load",
+    "shrink",
 ]
 
 # Imported on first use, so that `--help` and an unchanged build never pay for numpy.
@@ -31,6 +33,7 @@ _HOMES = {
     "Forest": "forest",
     "build": "building.in_python",
     "flash_size": "building.in_python",
+    "shrink": "shrinking",
     "load": "readers",
     "RafioClassifier": "training.estimators",
     "RafioRegressor": "training.estimators",

@@ -18,6 +18,7 @@ COMMANDS = {
     "report": "compare flash, stack and modelled cycles across layouts and boards",
     "pack": "write a model as a blob that firmware loads at run time",
     "features": "turn recordings of samples into a table of features to train on",
+    "shrink": "make the most accurate model that fits in a size",
     "train": "train a forest, on data larger than memory if need be",
 }
 
