@@ -1,10 +1,13 @@
 """Classifiers with several outputs, through every command, against scikit-learn."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
 from support import cli
+from support.host import SANITIZERS, WARNINGS, run, sources
 from verifying.projects import blocks, report
 
 SETTINGS = ("data: rows.csv", "target: [t0, t1]", "expected: [p0, p1]")
@@ -45,3 +48,38 @@ def test_the_estimate_is_above_the_linked_size(project, saved):
     estimate = int(project.build("--board", "samd21").split()[2].replace(",", ""))
     linked = report("forest.yml", "--board", "samd21", "--rows", 2)["door"]["samd21", "packed"]
     assert 0.8 * estimate < linked["flash"] <= estimate
+
+
+def test_a_blob_replaces_every_output(project, saved):
+    project.manifest("updatable: true")
+    project.build()
+    X = project.X
+    y = np.c_[X.ax < X.ay, np.digitize(-X.az, [-0.5, 0.5]) * 40_000]
+    model = project.save(RandomForestClassifier(5, max_depth=4, random_state=1).fit(X, y))
+    cli.succeed("pack", "--out", "new.bin")
+    rows = ", ".join("{" + ", ".join(f"{x:.9e}f" for x in row) + "}" for row in X[:20].to_numpy())
+    Path("main.c").write_text(f"""
+        #include <stdio.h>
+        #include "door-blob.h"
+        int main(void) {{
+            static const float rows[][DOOR_NUM_FEATURES] = {{{rows}}};
+            static uint32_t blob[4096];
+            door_blob model;
+            int out[2], i;
+            door_blob_use_built_in(&model);
+            if (door_blob_check(&model, blob, fread(blob, 1, sizeof blob, stdin))) return 1;
+            for (i = 0; i < 20; i++) {{
+                door_blob_predict(&model, rows[i], out);
+                printf("%d %d ", out[0], out[1]);
+            }}
+            return 0;
+        }}
+    """)
+    run("gcc", *WARNINGS, *SANITIZERS, "-I", project.out, "main.c", *sources(project.out))
+    printed = run("./a.out", stdin=Path("new.bin").read_bytes())
+    assert list(map(int, printed.split())) == model.predict(X[:20]).ravel().tolist()
+
+
+def test_layout_code_refuses_to_be_updatable(project, saved):
+    project.manifest("updatable: true", "layout: code")
+    assert "layout code cannot make this model updatable" in project.refusal()

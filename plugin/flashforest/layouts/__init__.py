@@ -7,6 +7,7 @@ from functools import partial
 from importlib import import_module
 from types import ModuleType
 
+from flashforest.errors import FlashforestError
 from flashforest.layouts import outputs
 from flashforest.layouts.contract import Generated, Plan, Request
 
@@ -16,10 +17,13 @@ LAYOUTS = ("packed", "code", "paper")
 
 def plan(layout: str, request: Request) -> Plan:
     """Every choice and size, with no text."""
+    several = bool(request.forest.output_labels)
+    if request.updatable and (layout == "code" or (layout == "paper" and several)):
+        raise FlashforestError(f"layout {layout} cannot make this model updatable; packed can")
     if request.window:
         behind_window: Plan = _module("window").generate(layout, request)
         return behind_window
-    if request.forest.output_labels:
+    if several:
         return outputs.generate(partial(generate, layout), request)
     planned: Plan = _module(layout).plan(request)
     return planned

@@ -8,6 +8,7 @@ from __future__ import annotations
 import struct
 import zlib
 from collections.abc import Iterable
+from dataclasses import replace
 from importlib import import_module
 
 from flashforest.errors import FlashforestError
@@ -22,9 +23,19 @@ _START, _FIELDS = struct.Struct("<4sII"), struct.Struct("<4I")
 
 
 def pack_blob(layout: str, request: Request, fingerprint: int) -> bytes:
-    if request.forest.output_labels:
-        raise FlashforestError("a classifier with several outputs cannot be a blob")
     request, appendix = held_forest(request)
+    if not request.forest.output_labels:
+        return _one_blob(layout, request, fingerprint, appendix)
+    if layout == "paper":
+        raise FlashforestError("layout paper cannot hold several outputs")
+    # Each output's blob lies in the appendix of the one before, which first counts those after it.
+    for after, forest in enumerate(reversed(request.forest.output_forests())):
+        own = replace(request, forest=forest, is_output=True)
+        appendix = _one_blob(layout, own, fingerprint, struct.pack("<I", after) + appendix)
+    return appendix
+
+
+def _one_blob(layout: str, request: Request, fingerprint: int, appendix: bytes) -> bytes:
     body: bytes = import_module(f"flashforest.layouts.{layout}.blob").body(request, appendix)
     size = _START.size + _FIELDS.size + len(body)
     checked = _FIELDS.pack(size, features_id(request), classes_id(request), fingerprint) + body
@@ -44,7 +55,7 @@ def features_id(request: Request) -> int:
 
 
 def classes_id(request: Request) -> int:
-    return _names_id(results_of(request))
+    return _names_id([*results_of(request), *["one of several"] * request.is_output])
 
 
 def inputs_of(request: Request) -> list[str]:
@@ -57,6 +68,9 @@ def inputs_of(request: Request) -> list[str]:
 def results_of(request: Request) -> list[str]:
     """What they must agree on to pass results. Labels 3 and 3.0 are one class in C."""
     forest = request.forest
+    if forest.output_labels:
+        outputs = (replace(request, forest=each) for each in forest.output_forests())
+        return [item for output in outputs for item in results_of(output)]
     labels = [
         str(int(label) if isinstance(label, float) and label.is_integer() else label)
         for label in forest.labels

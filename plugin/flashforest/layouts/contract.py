@@ -45,6 +45,8 @@ class Request:
     calls: tuple[str, ...] = ("predict",)
     #: Whether the firmware can replace the model by a blob.
     updatable: bool = False
+    #: Whether it is one output of a classifier with several.
+    is_output: bool = False
     #: What one count of each channel of a window is; or of each feature, which `forest` allows for.
     scales: tuple[float, ...] = ()
     passes: Passes = field(default_factory=Passes)

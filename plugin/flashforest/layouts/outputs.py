@@ -8,25 +8,24 @@ from dataclasses import replace
 from itertools import accumulate
 
 from flashforest.emit.templating import render
-from flashforest.errors import FlashforestError
 from flashforest.layouts.contract import Generated, Request
 from flashforest.layouts.functions import functions_of
 from flashforest.layouts.inner import nested
+from flashforest.layouts.job import Job
 
 # Above what GCC -Os makes of outputs.c.j2 on any core: a function's frame, and each call in it.
 _FRAME_BYTES, _CALL_BYTES, _FRAME_STACK = 24, 20, 16
 
 
 def generate(layout: Callable[[Request], Generated], request: Request) -> Generated:
-    if request.updatable:
-        raise FlashforestError("a classifier with several outputs cannot be updatable")
     forests = request.forest.output_forests()
     own = len(request.calls) * (_FRAME_BYTES + _CALL_BYTES * len(forests))
     weights = [len(forest.feature) + 1 for forest in forests]
     room, flash = request.flash_budget, Counter({"outputs": own})
     inners, parts = [], []
     for number, forest in enumerate(forests):
-        inner = replace(request, name=f"{request.name}_output{number}", forest=forest)
+        name = f"{request.name}_output{number}"
+        inner = replace(request, name=name, forest=forest, is_output=True)
         if room is not None:
             share = weights[number] / sum(weights[number:])
             inner = replace(inner, flash_budget=max(int(share * (room - flash.total())), 0))
@@ -44,6 +43,10 @@ def generate(layout: Callable[[Request], Generated], request: Request) -> Genera
         ),
     )
     files = {name: text for part in parts for name, text in part.files.items()}
+    if request.updatable:
+        values = {"layout": "outputs", "request": request, "job": Job(request), "inners": inners}
+        for part, template in (("blob.h", "blob.h"), ("blob.c", "outputs-blob.c")):
+            files[f"{request.name}-{part}"] = render(f"layouts/templates/{template}.j2", **values)
     return Generated(
         files={**files, f"{request.name}-outputs.c": source},
         flash=dict(flash),
