@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from flashforest.training.estimators import RafioClassifier, RafioRegressor
     from flashforest.window.transformer import WindowFeatures
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "FlashforestError",
     "Forest",

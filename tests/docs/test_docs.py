@@ -22,7 +22,7 @@ from support import cli
 from support.host import WARNINGS
 
 ROOT = Path(__file__).parents[2]
-PAGES = ("manifest.md", "c-api.md", "boards.md", "data-files.md", "updates.md")
+PAGES = ("manifest.md", "c-api.md", "boards.md", "data-files.md", "updates.md", "windows.md")
 
 
 def page(name):
@@ -41,7 +41,7 @@ def rows(name, first_heading):
 
 def without_estimates(text):
     """The sizes of `packed` and `code` move whenever they are tuned, so they are only examples."""
-    return re.sub(r"(packed|code)(, | \()[\d,]+ bytes|[\d.]+% of", "", text)
+    return re.sub(r"(packed|code)(, | \()[\d,]+ bytes|estimated .* more|[\d.]+% of", "", text)
 
 
 def output_of(command):
@@ -109,27 +109,23 @@ def test_the_c_names_are_the_headers(project):
     models = [ExtraTreesClassifier(2).fit(X, X.ax > 0), IsolationForest(n_estimators=2).fit(X)]
     models += [ExtraTreesRegressor(2).fit(X, y) for y in (X.ax, X)]
     models.append(ExtraTreesClassifier(2).fit(X, X > 0))
-    declared = set()
+    declared, constants = set(), set()
     for model in models:
         project.save(model)
         project.manifest(name="NAME")
         project.build()
-        declared |= set(re.findall(r"^(\w.*\));", (project.out / "NAME.h").read_text(), re.M))
+        header = (project.out / "NAME.h").read_text()
+        declared |= set(re.findall(r"^(\w.*\));", header, re.M))
+        constants |= set(re.findall(r"\bNAME_(?!OUTPUT_)(?:FEATURE_|CLASS_|[A-Z][A-Z_]*)", header))
     assert declared == {row[1].strip("`") for row in rows("c-api.md", "Model")}
-    header = (ROOT / "plugin/flashforest/building/templates/header.h.j2").read_text()
-    header = (
-        re.sub(r"{{ (name|NAME) }}", "NAME", header) + " NAME_FEATURE_ NAME_LEVEL_ NAME_OUTPUT_"
-    )
-    constants = set(re.findall(r"\bNAME_[A-Z][A-Z_]*", header))
-    assert constants == set(re.findall("NAME_[A-Z][A-Z_]*", page("c-api.md"))) - {
-        f"NAME_FEATURE_{c_word('Air temp (°C)')}"
-    }
+    example = {f"NAME_FEATURE_{c_word('Air temp (°C)')}", "NAME_OUTPUT_", "NAME_LEVEL_"}
+    assert constants == set(re.findall("NAME_[A-Z][A-Z_]*", page("c-api.md"))) - example
 
 
 def test_the_blobs_codes_and_fields_are_the_runtimes():
-    codes = re.findall(r"(\w+) = (\d)", (RUNTIME / "flashforest_blob.h").read_text())
+    header = re.sub(r"/\*.*?\*/", "", (RUNTIME / "flashforest_blob.h").read_text(), flags=re.S)
+    codes = re.findall(r"(\w+) = (\d)", header)
     assert [(row[0].strip("`"), row[1]) for row in rows("updates.md", "Status")] == codes
-    check = re.sub(r"/\*.*?\*/", "", (RUNTIME / "flashforest_blob_check.h").read_text(), flags=re.S)
-    fields = re.findall(r"(\w+)[,;]", re.search(r"{(.*?)} flashforest_blob_header", check, re.S)[1])
-    listed = [(int(row[0]), row[1].strip("`")) for row in rows("updates.md", "Offset")]
+    fields = re.findall(r"(\w+)[,;]", re.search(r"{(.*?)} flashforest_blob_start", header, re.S)[1])
+    listed = [(int(row[0]), row[1].strip("`")) for row in rows("blob-format.md", "Offset")]
     assert listed == [(4 * place, field) for place, field in enumerate(fields)]

@@ -41,7 +41,8 @@ def awkward_table(seed, rows, classes):
 
 def grown(X, y, recipe=None, weights=None, **resources):
     task = Task.REGRESSION if y.dtype.kind == "f" else Task.CLASSIFICATION
-    training = Training(Arrays(X, y, None, weights), task, recipe or Recipe(), Resources(**resources))
+    rows = Arrays(X, y, None, weights)
+    training = Training(rows, task, recipe or Recipe(), Resources(**resources))
     training.grow()
     return training
 
