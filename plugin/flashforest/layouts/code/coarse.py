@@ -35,7 +35,7 @@ def coarsen_votes(draft: Draft) -> Draft:
         return draft
     subtrees, price, costs = (
         Subtrees(graph, draft.edge_flow()),
-        draft.price - draft.miss_price,
+        draft.price - draft.surcharge,
         draft.costs,
     )
     flow, trees, nodes = subtrees.flow, len(graph.roots), len(graph)

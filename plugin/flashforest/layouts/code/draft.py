@@ -53,8 +53,9 @@ class Draft:
     order: tuple[int, ...]
     #: The cycles of a usual prediction that one byte of flash is worth.
     price: float = 0.0
-    #: The part of that which is for the cache misses that more instructions cause.
-    miss_price: float = 0.0
+    #: The part of that which is for dear cache misses or a small flash. Coarse votes ignore it,
+    #: since a share that they leave out sends rows to the far slower exact pass.
+    surcharge: float = 0.0
     #: How many of them may be instructions; None for all.
     hot_count: int | None = None
     #: Whether to take as little stack as can be.

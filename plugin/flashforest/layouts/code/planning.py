@@ -30,7 +30,7 @@ _SHARE_OF_BOARD = 0.75
 # were tuned on the benchmark. A regressor never stops early, so its extra bytes do more.
 _CLASSIFIER_THRIFT, _REGRESSOR_THRIFT, _BUDGET_THRIFT = 0.2, 0.11, 0.07
 # The most that cache misses add to it.
-_MISS_THRIFT = 0.4
+_MISS_THRIFT = 0.25
 # The bytes of a small model matter less, so it is priced as if it had so many more.
 _CHEAP_BYTES = 2_000
 # A cache whose misses cost less than this hardly changes what is worth its bytes.
@@ -79,15 +79,15 @@ class _Planner:
         self.room, self.stack = min(budget, memory, _MOST_BYTES), request.stack_budget or math.inf
         self.job, self._first = job, first_draft(job, target_for(board))
         self._plain = _plain_cost(self._first)
-        misses = _MISS_THRIFT * _cache_pressure(request, self._plain.size)
-        self._miss_price = price_at(self._step(misses)) if misses else 0.0
+        extra = _MISS_THRIFT * _cache_pressure(request, self._plain.size)
+        extra += self._first.target.extra_thrift * (request.flash_budget is None)
+        self._surcharge = price_at(self._step(extra)) if extra else 0.0
 
     def fastest_fitting(self) -> CodePlan | None:
         """If the usual form is too large, the price may rise, or trees may become records."""
         if self._plain.size > self.room and self.only_records.size >= self.room:
             return None
         thrift = _CLASSIFIER_THRIFT if self.job.classifies else _REGRESSOR_THRIFT
-        thrift = max(thrift, self._first.target.least_thrift)
         cheapest = self._step(thrift if self.job.request.flash_budget is None else _BUDGET_THRIFT)
         if (usual := self._planned(cheapest)).size <= self.room:
             return usual
@@ -126,8 +126,8 @@ class _Planner:
         return step_of(thrift * self._plain.cycles / (self._plain.size + _CHEAP_BYTES))
 
     def _planned(self, step: int, hot_count: int | None = None) -> CodePlan:
-        price = price_at(step) + self._miss_price
-        draft = replace(self._first, price=price, miss_price=self._miss_price, hot_count=hot_count)
+        price = price_at(step) + self._surcharge
+        draft = replace(self._first, price=price, surcharge=self._surcharge, hot_count=hot_count)
         for frugal in (False, True):
             walk = lowered(self.job.request.passes.run(replace(draft, frugal=frugal), *PASSES))
             made = combined(self.job, walk, self._behind_coarse_votes if walk.coarse else None)

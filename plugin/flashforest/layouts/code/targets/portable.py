@@ -89,7 +89,7 @@ class EightBit(Portable):
         scan=Cost(22, 34), guard=Cost(9, 16), held_totals=0,
     )  # fmt: skip
     coarse_unit = 2**15 - 1
-    least_thrift = 0.4
+    extra_thrift = 0.2
     step_bytes = _StepBytes(rank_test=9, short_test=13, long_test=26, add=24, other=4)
 
 

@@ -57,8 +57,8 @@ class Target(ABC):
     #: The steps of a coarse vote: as many as one instruction can add.
     coarse_unit: ClassVar[int]
     costs: ClassVar[Costs]
-    #: Above 0 where chips have little flash. See planning.py.
-    least_thrift: ClassVar[float] = 0.0
+    #: Added to the usual thrift, where chips have little flash. See planning.py.
+    extra_thrift: ClassVar[float] = 0.0
 
     def __init__(self, schedule: Schedule, request: Request) -> None:
         self.schedule, self.totals = schedule, schedule.totals

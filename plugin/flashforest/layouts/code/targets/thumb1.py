@@ -45,7 +45,7 @@ class Thumb1(Target):
         add=Cost(1.3, 3.5), spill=Cost(4, 4), search=Cost(15, 30), search_step=Cost(5.5, 9),
         scan=Cost(5, 8), guard=Cost(2.5, 6), held_totals=4,
     )  # fmt: skip
-    least_thrift = 0.2
+    extra_thrift = 0.3
     #: Whether there are the 32-bit instructions of Thumb-2.
     wide = False
     #: The numbers below this can be put in a register without a literal.

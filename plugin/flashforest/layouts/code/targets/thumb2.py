@@ -19,7 +19,7 @@ class Thumb2(Thumb1):
         add=Cost(1, 3.5), spill=Cost(3, 4), search=Cost(13, 32), search_step=Cost(4, 11),
         scan=Cost(3.3, 8), guard=Cost(2, 5.5), held_totals=7,
     )  # fmt: skip
-    least_thrift = 0.0
+    extra_thrift = 0.0
     wide = True
     short_constants = 65536
 
