@@ -111,7 +111,7 @@ FORMS = {
 def taking(form, board):
     """A request that takes the form, its estimator and the rows to check."""
     model, is_taken, under_budget = FORMS[form]
-    for share in (0.65, 0.45, 0.55, 0.75, 0.3) if under_budget else (None,):
+    for share in (0.65, 0.45, 0.55, 0.75, 0.3, 0.85, 0.7, 0.8, 0.6) if under_budget else (None,):
         request = request_for(model, board, share)
         if (walk := plan("code", request).walk) and is_taken(walk):
             return request, trained(model)[0], trained(model)[2]
