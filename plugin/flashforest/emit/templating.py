@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
+from jinja2.bccache import Bucket
 
 from flashforest import __version__
 
@@ -49,10 +53,23 @@ def c_rows(values: Iterable[object]) -> str:
     return "\n".join("    " + " ".join(items[start : start + per_line]) for start in starts)
 
 
+class _Bytecode(jinja2.FileSystemBytecodeCache):
+    """Compiling the templates is a quarter of a build, so they are kept as Python keeps modules."""
+
+    def __init__(self) -> None:
+        folder = Path(cache_from_source(__file__)).parent
+        super().__init__(str(folder), f"%s.{__version__}.{sys.implementation.cache_tag}.jinja")
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):  # The folder may be read-only, or Python may have made none.
+            super().dump_bytecode(bucket)
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_PACKAGE),
+        bytecode_cache=_Bytecode(),
         undefined=jinja2.StrictUndefined,
         autoescape=jinja2.select_autoescape(["html.j2"]),
         trim_blocks=True,
