@@ -19,7 +19,8 @@ from flashforest.layouts.contract import Request
 
 NODES = (5_000, 50_000)
 
-_BOARD = "samd51"
+# A core has no limit on flash, so that the larger model is not left to `packed`.
+_BOARD = "cortex-m4"
 _ROWS = 8_000
 
 
