@@ -12,7 +12,6 @@ from sklearn.pipeline import make_pipeline
 
 import flashforest
 from flashforest.forest.window import Window
-from flashforest.shrinking import shrink
 from flashforest.window.transformer import WindowFeatures
 from support import cli
 
@@ -118,7 +117,7 @@ def test_a_window_is_carried_from_a_recording_or_from_windows(project):
     said = cli.succeed(*USUAL, "--target=state", "--group=run", "--flash=1800")
     assert "Data: 300 rows" in said
     assert percent("After: accuracy", said) > 0.8
-    forest = shrink(model, windows, labels, flash=1800)
+    forest = flashforest.shrink(model, windows, labels, flash=1800)
     assert forest.window == flashforest.load("small.forest").window == Window(("ax", "ay"), 8, 8)
     project.manifest(source="small.forest")
     project.build("--board", "samd21", "--flash-size", "1800")
