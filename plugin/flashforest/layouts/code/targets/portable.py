@@ -90,7 +90,7 @@ class EightBit(Portable):
     )  # fmt: skip
     coarse_unit = 2**15 - 1
     extra_thrift = 0.2
-    step_bytes = _StepBytes(rank_test=9, short_test=13, long_test=26, add=24, other=4)
+    step_bytes = _StepBytes(rank_test=9, short_test=13, long_test=26, add=28, other=4)
 
 
 class Part(NamedTuple):
