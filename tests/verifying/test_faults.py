@@ -48,11 +48,10 @@ def run(tmp_path_factory):
     cli.succeed("build", manifest, "--board", "samd21", "--out", out)
 
     def flip_a_bit(match):
-        items = match[2].split(",")
-        items[len(items) // 2] = str(int(items[len(items) // 2], 0) ^ 0x10)
-        return match[1] + ",".join(items)
+        return f"{match[1]}{int(match[2]) ^ 0x10}"
 
-    rewrite(out / "array-trees.c", r"(array_trees\[\d+\] = \{)([^}]*)", flip_a_bit)
+    # The middle byte of a tree's last leaf.
+    rewrite(out / "array-trees.c", r"(, )(\d+)(?=,\s+\d+,\s+/\* tree 1 )", flip_a_bit)
     threshold = r"(\{\.value = )(\S+?)f(?=\})"
     rewrite(out / "up-paper.c", threshold, one_step(np.inf))
     rewrite(out / "down-paper.c", threshold, one_step(-np.inf))

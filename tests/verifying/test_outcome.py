@@ -62,3 +62,18 @@ def test_a_library_that_cannot_load_the_file_is_no_pass(project, monkeypatch):
     assert lines["heading"].startswith("INCOMPLETE")
     assert "passed" not in result.out
     assert result.err == "flashforest: verification is incomplete for door\n"
+
+
+@pytest.mark.parametrize("kind", ["classifier", "regressor"])
+def test_an_updatable_model_is_also_run_from_its_blob(project, kind):
+    getattr(project, kind)()
+    project.manifest("updatable: true")
+    project.build()
+    result, _ = verify("--generated", project.out)
+    assert result.status == 0
+    assert re.search(r"from a blob +0 in predict", result.out)
+    source = project.out / "door-blob.c"
+    source.write_text(re.sub(r"(\.features_id = )\w+", r"\g<1>1u", source.read_text()))
+    result, lines = verify("--generated", project.out)
+    assert result.status == 1
+    assert lines["mismatches"].startswith("0 in")

@@ -70,6 +70,9 @@ def summary(model: Model, generated: Generated) -> str:
     if request.placement.in_ram:
         share = f", {_share(flash, board.ram_size)}" if board.ram_size else ""
         line += f"; copied to RAM{share}"
+    if request.updatable and model.layout == "packed":
+        each = " for each output" if request.forest.output_labels else ""
+        line += f"; its blob functions add up to 9 KiB{each}"
     return line
 
 

@@ -59,6 +59,11 @@ def run(options: argparse.Namespace) -> int:
     from flashforest.shrinking.sizing import MOST_FLASH, check_flash
 
     flash, loss = _flash_and_loss(options)
+    if options.data.is_dir():
+        raise FlashforestError(
+            f"{options.data}: --data takes one CSV file; `flashforest features` makes one table "
+            "from a folder of recordings"
+        )
     source = Source(options.source, options.model, [options.data, *filter(None, [options.test])])
     _check_outputs(options, source.paths)
     model = source.forest

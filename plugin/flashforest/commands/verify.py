@@ -117,13 +117,12 @@ def _lines(checked: Verification, probes: int) -> Iterator[tuple[str, str]]:
         yield "windows", f"{made}, at extremes and across thresholds"
     else:
         yield "rows", f"{made}, at {aim}"
-    for label, judged in (("mismatches", verdict), ("as a stream", checked.stream_verdict)):
-        if judged:
-            yield label, f"{len(judged.mismatches):,} in {_joined(list(judged.wrong))}"
-            for row in judged.mismatches[:_SHOWN_MISMATCHES]:
-                kind = "window" if forest.window else "row"
-                name = f"data {kind} {row + 1}" if row < data_rows else "a probe"
-                yield "", f"{name}, {judged.describe(row)}"
+    for label, judged in {"mismatches": verdict, **checked.other_verdicts}.items():
+        yield label, f"{len(judged.mismatches):,} in {_joined(list(judged.wrong))}"
+        for row in judged.mismatches[:_SHOWN_MISMATCHES]:
+            kind = "window" if forest.window else "row"
+            name = f"data {kind} {row + 1}" if row < data_rows else "a probe"
+            yield "", f"{name}, {judged.describe(row)}"
     yield from _data_lines(checked)
     if image := checked.image:
         over = "the data rows" if data_rows else "the probes, as there is no data"
@@ -143,10 +142,7 @@ def _data_lines(checked: Verification) -> Iterator[tuple[str, str]]:
     if (differs := checked.unexpected) is not None:
         yield "expected", f"{differs.sum():,} of {len(differs):,} recorded predictions differ"
         if between := checked.data_rows - len(differs):
-            yield (
-                "",
-                f"{between:,} more lie between two counts, and checked only the reading",
-            )
+            yield "", f"{between:,} more lie between two counts, and checked only the reading"
     if checked.grade is None:
         return
     for score in checked.grade.scores:

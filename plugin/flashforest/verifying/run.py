@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,15 +21,18 @@ from flashforest.device.trial import Result, Trial, execute, prepare
 from flashforest.errors import FlashforestError
 from flashforest.exactness.judge import Answers, Verdict, judge
 from flashforest.exactness.probes import probe_rows
-from flashforest.layouts.window.stream_trial import PREFIX, streamed
+from flashforest.layouts.window import stream_trial
 from flashforest.project.grades import Grade, grade
 from flashforest.project.models import Model
+from flashforest.verifying import blob_trial
 from flashforest.verifying.oracles import Absence, Oracle, open_oracle
 from flashforest.window.probes import probe_windows
 from flashforest.window.values import as_features
 
 #: A window counts as one probe for every so many of its values.
 _VALUES_IN_A_PROBE = 32
+#: The other ways to an answer, and how the kinds of their functions start.
+_ROUTES = {"as a stream": stream_trial.PREFIX, "from a blob": blob_trial.PREFIX}
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,8 @@ class Verification:
     oracle: str
     #: None if the firmware did not finish.
     verdict: Verdict | None = None
-    #: With a window: the same rows, pushed through a stream.
-    stream_verdict: Verdict | None = None
+    #: The same rows by each of `_ROUTES` that the model has.
+    other_verdicts: dict[str, Verdict] = field(default_factory=dict)
     #: `predict` linked alone, and the most stack that it can take. None on the host.
     image: Image | None = None
     stack_bound: int | None = None
@@ -56,7 +59,8 @@ class Verification:
     def outcome(self) -> str:
         """passed, FAILED, or INCOMPLETE where nothing was wrong in what could be checked."""
         unexpected = self.unexpected is not None and self.unexpected.any()
-        wrong = any(len(each.mismatches) for each in (self.verdict, self.stream_verdict) if each)
+        verdicts = (self.verdict, *self.other_verdicts.values())
+        wrong = any(len(each.mismatches) for each in verdicts if each)
         if self.verdict is None or wrong or unexpected:
             return "FAILED"
         return "INCOMPLETE" if self.shortfalls else "passed"
@@ -121,10 +125,8 @@ def _trial(
     else:
         _check_is_current(model, generated)
     try:
-        request = model.request
-        return prepare(
-            compiler, request, generated, rows, work, _data_rows(model), streamed(request)
-        )
+        extra = stream_trial.streamed(model.request) | blob_trial.from_blob(model)
+        return prepare(compiler, model.request, generated, rows, work, _data_rows(model), extra)
     except FlashforestError as error:
         raise model.entry.error(str(error)) from None
 
@@ -151,10 +153,11 @@ def _judged(
     features, asked = as_features(request.forest, rows), _Asked(oracle, model)
     verdict = judge(request.forest, features, result.answers, asked, request.tolerance)
     checked = replace(checked, verdict=verdict)
-    if result.extra:
-        answers = Answers(**{kind.removeprefix(PREFIX): got for kind, got in result.extra.items()})
-        in_stream = judge(request.forest, features, answers, asked, request.tolerance)
-        checked = replace(checked, stream_verdict=in_stream)
+    for route, prefix in _ROUTES.items():
+        extra = result.extra.items()
+        if found := {kind.removeprefix(prefix): got for kind, got in extra if prefix in kind}:
+            other = judge(request.forest, features, Answers(**found), asked, request.tolerance)
+            checked.other_verdicts[route] = other
     if data := model.data:
         assert result.answers.predict is not None
         got = result.answers.predict[: len(data.rows)]

@@ -42,7 +42,14 @@ def carried_by(tables: Sequence[Path]) -> Carried | None:
     found = [_read(sidecar_of(table)) for table in tables]
     for table, each in zip(tables, found, strict=True):
         if (each and each.window) != (found[0] and found[0].window):
-            said = [f"windows of {one.window}" if one else "no window" for one in (each, found[0])]
+            if each is None or found[0] is None:
+                plain, cut = (table, tables[0]) if each is None else (tables[0], table)
+                raise FlashforestError(
+                    f"{cut} is a table of windows, but {plain} has no {sidecar_of(plain).name} "
+                    "beside it; if it is a recording, run `flashforest features` on it with the "
+                    "same options"
+                )
+            said = [f"windows of {one.window}" for one in (each, found[0])]
             raise FlashforestError(
                 f"{sidecar_of(table)} gives {said[0]}, but {sidecar_of(tables[0])} gives "
                 f"{said[1]}; make the tables with the same options of `flashforest features`"
