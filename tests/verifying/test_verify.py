@@ -79,7 +79,7 @@ def test_every_kind_of_model_passes(run):
     assert len(run.models) == 13
     for lines in run.models.values():
         assert lines["heading"].startswith("passed (") and "mine in Renode, GCC" in lines["heading"]
-    assert run.models["door_code"]["mismatches"] == "0 in predict and predict_proba"
+    assert run.models["door_code"]["mismatches"] == "0 in predict, classify and predict_proba"
     assert run.models["pose"]["mismatches"] == "0 in predict"
     assert run.models["odd"]["mismatches"] == "0 in predict and score"
 
@@ -130,7 +130,7 @@ def test_generic_runs_on_this_computer_without_renode(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("", "verify needs --board: one of generic, rp2350-arm"),
+        ("", "verify needs --board: one of atmega2560, "),
         ("--board samd21 --probes -1", "--probes must be from 0 to"),
         ("--board samd21 --time-limit nan", "--time-limit must be above 0"),
         ("--board samd21 --keep .", ".: is not empty; name a new folder for --keep"),
