@@ -174,7 +174,8 @@ def _packed_targets(cells: Sequence[Cell]) -> Iterator[Target]:
 def _generation_targets(times: Sequence[GenerationTime]) -> Iterator[Target]:
     seconds = {f"{each.layout}, {each.model}": each.seconds for each in times}
     usual = {place: small for place, (small, _) in seconds.items()}
-    yield Target(f"CPU time to generate {NODES[0]:,} nodes", 2.4, False, usual, unit=" s")
+    # Half of the 1.4 s that version 0.1 takes on the machine of the published figures.
+    yield Target(f"CPU time to generate {NODES[0]:,} nodes", 0.7, False, usual, unit=" s")
     growth = {place: large / small for place, (small, large) in seconds.items()}
     yield Target(f"The time for {NODES[1]:,} nodes over that", 12, False, growth)
 
