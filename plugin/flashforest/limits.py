@@ -20,7 +20,7 @@ MAX_DEPTH = 10_000
 MAX_FEATURES = 65_535
 #: Classes, or regression outputs.
 MAX_CLASSES = 10_000
-#: Of a multi-label or multi-output classifier.
+#: Outputs of a classifier, or members of a mean of boosted classifiers. Each gets its own code.
 MAX_OUTPUTS = 256
 MAX_LEAF_VALUES = 100_000_000
 #: Named categories, of all features together.

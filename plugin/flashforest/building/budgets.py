@@ -10,7 +10,7 @@ from flashforest.building.generation import generate_layout
 from flashforest.building.remedies import Need, Search
 from flashforest.errors import FlashforestError
 from flashforest.forest import Task
-from flashforest.forest.edits import first_trees
+from flashforest.forest.edits import sample_of_trees
 from flashforest.forest.reading import Reading
 from flashforest.layouts import plan
 from flashforest.layouts.contract import Generated, Request
@@ -135,7 +135,8 @@ def _other_code(request: Request) -> int:
     """The flash of the functions besides `predict`, which `shrink` does not count."""
     if request.calls == ("predict",):
         return 0
-    sample = replace(request, forest=first_trees(request.forest, 1), flash_budget=1, rows=None)
+    tree = sample_of_trees(request.forest.member_forests()[-1], 1)
+    sample = replace(request, forest=tree, flash_budget=1, rows=None)
     sizes = [plan("packed", each).size for each in (sample, replace(sample, calls=("predict",)))]
     return max(sizes[0] - sizes[1], 0)
 

@@ -89,7 +89,7 @@ def fingerprint(request: Request) -> int:
     settings = (forest.task.value, forest.link.value, forest.feature_names, request.input.value)
     numbers = (forest.divisor, forest.cutoff, request.tolerance, *forest.class_weights)
     labels = [*map(str, forest.labels), *(f"{a}={b}={c}" for a, b, c in forest.categories)]
-    labels += map(str, forest.output_labels)
+    labels += map(str, (*forest.output_labels, *forest.members))
     digest = hashlib.sha256(ascii((settings, labels, [float(n) for n in numbers])).encode())
     for whole in (forest.roots, forest.feature, forest.left, forest.right, forest.nan_left):
         digest.update(whole.astype("<i4").tobytes())

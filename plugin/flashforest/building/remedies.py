@@ -12,7 +12,7 @@ import numpy as np
 from flashforest import layouts
 from flashforest.errors import FlashforestError
 from flashforest.forest import Task
-from flashforest.forest.edits import first_trees
+from flashforest.forest.edits import sample_of_trees
 from flashforest.forest.input_type import InputType
 from flashforest.layouts.contract import Plan, Request
 
@@ -59,7 +59,7 @@ class Search:
         if self._flash is None or 8 * few > trees or 8 * self._nodes < self._flash:
             return None
         # With no flash to spend on speed, size follows the number of trees.
-        samples = (first_trees(self._forest, count) for count in (few, 2 * few))
+        samples = (sample_of_trees(self._forest, count) for count in (few, 2 * few))
         small, large = (
             _need(self._layout, replace(self._request, forest=each, flash_budget=1))
             for each in samples

@@ -6,8 +6,18 @@ from flashforest.forest.model import (
     Forest,
     Label,
     Link,
+    Member,
     Task,
     silent_floats,
 )
 
-__all__ = ["WHOLE_HIGHEST", "WHOLE_LOWEST", "Forest", "Label", "Link", "Task", "silent_floats"]
+__all__ = [
+    "WHOLE_HIGHEST",
+    "WHOLE_LOWEST",
+    "Forest",
+    "Label",
+    "Link",
+    "Member",
+    "Task",
+    "silent_floats",
+]

@@ -13,7 +13,7 @@ import numpy as np
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import WHOLE_HIGHEST, WHOLE_LOWEST, Forest, Link, Task
-from flashforest.forest.outputs import score_counts
+from flashforest.forest.composite import score_counts
 
 _LINKS = {
     Task.CLASSIFICATION: (Link.IDENTITY, Link.LOGISTIC, Link.SOFTMAX),
@@ -42,10 +42,11 @@ def check_forest(forest: Forest) -> None:
     _check_nodes(forest)
     if forest.output_labels:
         _check_outputs(forest)
-    for output in forest.output_forests():
-        check_count(len(output.roots), limits.MAX_TREES, "trees")
-        _check_scores(output)
-        _check_labels(output)
+    if forest.members:
+        _check_members(forest)
+    for part in forest.member_forests() if forest.members else forest.output_forests():
+        _check_scores(part)
+        _check_labels(part)
     names = set(forest.feature_names)
     for entry in forest.categories:
         well_formed = [type(part) for part in entry] == [str, str, int] and entry[0] in names
@@ -91,6 +92,17 @@ def _check_outputs(forest: Forest) -> None:
     plain = forest.task is Task.CLASSIFICATION and not (forest.labels or forest.class_weights)
     matches = all(forest.output_labels) and sum(score_counts(forest)) == forest.score_count
     _require(plain and matches, "its outputs' labels do not match its scores")
+
+
+def _check_members(forest: Forest) -> None:
+    check_count(len(forest.members), limits.MAX_OUTPUTS, "members with a forest of their own")
+    _, counts, weights = zip(*forest.members, strict=True)
+    plain = forest.task is Task.CLASSIFICATION and forest.link is Link.MEAN and forest.divisor == 1
+    plain &= len(forest.labels) > 1 and not (forest.class_weights or forest.cutoff)
+    matches = min(counts) > 0 and len(forest.labels) <= sum(counts) == forest.score_count
+    _require(plain and matches, "its members do not match its scores")
+    adds_up = min(weights) > 0 and math.isclose(sum(weights), 1)
+    _require(adds_up, "its members' weights are not positive shares of 1")
 
 
 def _check_scores(forest: Forest) -> None:

@@ -26,15 +26,19 @@ def tests_of(forest: Forest, nodes: NDArray[np.intp]) -> dict[str, Any]:
     return {name: each[nodes] for name, each in arrays.items() if each is not None}
 
 
-def first_trees(forest: Forest, count: int) -> Forest:
-    """Its first `count` trees, with only their own nodes and leaves."""
-    reached, nodes = np.zeros(len(forest.feature), np.bool_), forest.roots[:count]
+def sample_of_trees(forest: Forest, count: int) -> Forest:
+    """`count` of its trees, with only their own nodes and leaves.
+
+    They are evenly spaced, since a model that is made of others has trees of several kinds.
+    """
+    chosen = forest.roots[np.arange(count) * len(forest.roots) // count]
+    reached, nodes = np.zeros(len(forest.feature), np.bool_), chosen
     while len(nodes := nodes[nodes >= 0]):
         nodes = np.unique(nodes[~reached[nodes]])
         reached[nodes] = True
         nodes = np.concatenate([forest.left[nodes], forest.right[nodes]])
     kept = np.flatnonzero(reached)
-    references = np.concatenate([forest.roots[:count], forest.left[kept], forest.right[kept]])
+    references = np.concatenate([chosen, forest.left[kept], forest.right[kept]])
     rows = np.unique(~references[references < 0])
     renumbered = np.where(
         references < 0, ~np.searchsorted(rows, ~references), np.searchsorted(kept, references)

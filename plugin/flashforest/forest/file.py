@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest import Forest, Link, Task
+from flashforest.forest import Forest, Link, Member, Task
 from flashforest.forest.checks import check_count, check_forest
 from flashforest.forest.reading import Reading
 from flashforest.forest.window import Window
@@ -52,7 +52,13 @@ _HEADER_TYPES = {
     **dict.fromkeys(("divisor", "cutoff"), float),
 }
 #: The keys that version 2 adds, with the values that they have in a version 1 file.
-_ADDED: dict[str, Any] = {"doubles": 0, "fine_features": [], "output_labels": [], "window": {}}
+_ADDED: dict[str, Any] = {
+    "doubles": 0,
+    "fine_features": [],
+    "output_labels": [],
+    "members": [],
+    "window": {},
+}
 
 
 class Streamed(NamedTuple):
@@ -119,6 +125,10 @@ def read(path: Path, reading: Reading) -> Forest:
         window=Window.from_values(header["window"]) if header["window"] else None,
         fine_features=tuple(int(feature) for feature in header["fine_features"]),
         output_labels=tuple(tuple(labels) for labels in header["output_labels"]),
+        members=tuple(
+            Member(Link(link), int(count), float(weight))
+            for link, count, weight in header["members"]
+        ),
         **arrays,
     )
     check_forest(forest)
@@ -156,6 +166,7 @@ def _pieces(forest: Forest, arrays: Mapping[str, Streamed]) -> Iterator[bytes]:
         "doubles": arrays["double_threshold"].length,
         "fine_features": forest.fine_features,
         "output_labels": forest.output_labels,
+        "members": [(link.value, count, weight) for link, count, weight in forest.members],
         "window": forest.window.as_values() if forest.window else {},
     }
     shares = forest.task is Task.CLASSIFICATION and forest.link is Link.IDENTITY

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Any
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -44,6 +45,40 @@ class Link(Enum):
     SOFTMAX = "softmax"
     EXP = "exp"
     ISOLATION = "isolation"  # -exp(-score): IsolationForest's score_samples
+    MEAN = "mean"  # of the probabilities of `Forest.members`
+
+    def __call__(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        with silent_floats():
+            if self is Link.LOGISTIC:
+                scores = 1 / (1 + np.exp(-scores))
+            elif self is Link.SOFTMAX:
+                scores = np.exp(scores - scores.max(axis=1, keepdims=True))
+                scores /= scores.sum(axis=1, keepdims=True)
+            elif self is Link.EXP:
+                scores = np.exp(scores)
+            elif self is Link.ISOLATION:
+                scores = -np.exp(-scores)
+        return scores
+
+
+class Member(NamedTuple):
+    """One of the classifiers whose probabilities a forest averages."""
+
+    link: Link
+    score_count: int
+    #: The members' weights add up to 1.
+    weight: float
+
+    def probabilities(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        if self.link is Link.IDENTITY:
+            return np.asarray(scores / scores.sum(axis=1, keepdims=True))
+        shares = self.link(scores)
+        return np.hstack([1 - shares, shares]) if self.score_count == 1 else shares
+
+
+def spans(counts: Iterable[int]) -> list[slice]:
+    """Where each of some runs lies, when they stand side by side."""
+    return [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +129,8 @@ class Forest:
     #: Each output's labels, in place of `labels`, where a classifier has several outputs. Their
     #: scores stand side by side, and `output_forests` parts them.
     output_labels: tuple[tuple[Label, ...], ...] = ()
+    #: With `Link.MEAN`, the classifiers that are averaged. Their scores stand side by side too.
+    members: tuple[Member, ...] = ()
     #: Whether thresholds are known to be training values or their midpoints. It is not saved.
     thresholds_from_data: bool = False
 
@@ -139,9 +176,15 @@ class Forest:
 
     def output_forests(self) -> tuple[Forest, ...]:
         """An ordinary classifier for each of `output_labels`, or else this forest alone."""
-        from flashforest.forest.outputs import output_forests
+        from flashforest.forest.composite import output_forests
 
         return output_forests(self) if self.output_labels else (self,)
+
+    def member_forests(self) -> tuple[Forest, ...]:
+        """An ordinary classifier for each of `members`, or else this forest alone."""
+        from flashforest.forest.composite import member_forests
+
+        return member_forests(self) if self.members else (self,)
 
     def leaves_reached(self, X: ArrayLike) -> NDArray[np.int32]:
         """The row of `leaves` that each input row reaches in each tree."""
@@ -190,7 +233,7 @@ class Forest:
         if self.score_count < len(self.labels):
             chosen = (scores[:, 0] > self.cutoff).astype(np.intp)
         else:
-            merit = scores * (self.class_weights or 1.0)
+            merit = self.linked(scores) if self.members else scores * (self.class_weights or 1.0)
             best = merit.max(axis=1, keepdims=True)
             chosen = np.argmax(merit >= best - TIE * abs(best), axis=1)
         return np.array(self.labels).take(chosen)
@@ -220,17 +263,12 @@ class Forest:
 
     def linked(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """Probabilities or values for these scores."""
-        with silent_floats():
-            if self.link is Link.LOGISTIC:
-                scores = 1 / (1 + np.exp(-scores))
-            elif self.link is Link.SOFTMAX:
-                scores = np.exp(scores - scores.max(axis=1, keepdims=True))
-                scores /= scores.sum(axis=1, keepdims=True)
-            elif self.link is Link.EXP:
-                scores = np.exp(scores)
-            elif self.link is Link.ISOLATION:
-                scores = -np.exp(-scores)
-        return scores
+        if not self.members:
+            return self.link(scores)
+        parts = zip(self.members, spans(each.score_count for each in self.members), strict=True)
+        return np.asarray(
+            sum(each.weight * each.probabilities(scores[:, own]) for each, own in parts)
+        )
 
     def inputs(self, X: Any) -> NDArray[Any]:
         """`X` as the device would get it: float32, or integers that fit int32."""

@@ -8,7 +8,7 @@ from importlib import import_module
 from types import ModuleType
 
 from flashforest.errors import FlashforestError
-from flashforest.layouts import outputs
+from flashforest.layouts import composite
 from flashforest.layouts.contract import Generated, Plan, Request
 
 #: Each is a module here with `plan(request)` and `emit(plan) -> files`. The first is the default.
@@ -23,8 +23,8 @@ def plan(layout: str, request: Request) -> Plan:
     if request.window:
         behind_window: Plan = _module("window").generate(layout, request)
         return behind_window
-    if several:
-        return outputs.generate(partial(generate, layout), request)
+    if several or request.forest.members:
+        return composite.generate(partial(generate, layout), request)
     planned: Plan = _module(layout).plan(request)
     return planned
 

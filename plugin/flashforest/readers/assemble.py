@@ -79,6 +79,7 @@ def assemble(ensemble: Ensemble) -> Forest:
         link=ensemble.link,
         labels=_plain(ensemble.labels),
         output_labels=tuple(map(_plain, ensemble.output_labels)),
+        members=tuple(ensemble.members),
         class_weights=tuple(map(float, ensemble.class_weights)),
         cutoff=float(ensemble.cutoff),
         naming="position" if isinstance(ensemble.features, int) else ensemble.naming,

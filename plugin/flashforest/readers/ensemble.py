@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from flashforest import limits
-from flashforest.forest import Link, Task
+from flashforest.forest import Link, Member, Task
 from flashforest.forest.checks import check_count
 from flashforest.forest.thresholds import Precision
 from flashforest.forest.window import Window
@@ -69,6 +69,7 @@ class Ensemble:
     link: Link = Link.IDENTITY
     labels: Sequence[Any] = ()
     output_labels: Sequence[Sequence[Any]] = ()
+    members: Sequence[Member] = ()
     class_weights: Sequence[float] = ()
     cutoff: float = 0.0
     naming: str = "model"

@@ -114,7 +114,7 @@ def least_flash(model: Forest) -> int:
 
 
 def _split_flash(model: Forest, feature: int, threshold: float) -> int:
-    width = 1 if len(model.labels) == 2 else model.score_count
+    width = 1 if len(model.labels) == 2 else len(model.labels) or model.score_count
     leaves = np.stack([np.arange(width) % 2, np.arange(1, width + 1) % 3]).astype(np.float64)
     stump = forest_like(
         model,

@@ -5,7 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from imblearn.ensemble import BalancedBaggingClassifier, BalancedRandomForestClassifier
+from imblearn.ensemble import (
+    BalancedBaggingClassifier,
+    BalancedRandomForestClassifier,
+    EasyEnsembleClassifier,
+)
 from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline as imbalanced_pipeline
 from lightgbm import LGBMClassifier, LGBMRegressor
@@ -49,6 +53,10 @@ def xgboost(kind=XGBRegressor):
 
 def lightgbm(kind=LGBMRegressor):
     return kind(n_estimators=5, num_leaves=8, n_jobs=1, verbose=-1)
+
+
+def boosting():
+    return e.GradientBoostingClassifier(n_estimators=3, random_state=0)
 
 
 def tree(kind=DecisionTreeClassifier):
@@ -184,6 +192,24 @@ MODELS = {
         X,
         THREE,
     ),
+    "votes of boosters": (
+        soft(forest(), xgboost(XGBClassifier), lightgbm(LGBMClassifier), weights=[1, 2, 3]),
+        WITH_NAN,
+        WORDS,
+    ),
+    "votes within votes": (
+        soft(soft(forest(), tree(), weights=[1, 2]), soft(tree(), boosting()), boosting()),
+        X,
+        BINARY,
+    ),
+    "one booster's vote": (soft(boosting(), forest(), weights=[1, 0]), X, WORDS),
+    "boosters after a scaler": (
+        pipeline(p.StandardScaler(), soft(forest(), xgboost(XGBClassifier))),
+        X,
+        BINARY,
+    ),
+    "bagged boosters": (e.BaggingClassifier(boosting(), 3, max_features=4), X, WORDS),
+    "easy ensemble": (EasyEnsembleClassifier(2, e.AdaBoostClassifier(n_estimators=4)), X, BINARY),
     "voting regressors": (
         e.VotingRegressor(
             [
@@ -255,6 +281,29 @@ def test_each_output_of_a_classifier_is_the_estimators(name, tmp_path):
             np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
+def test_a_vote_with_boosted_members_is_saved(tmp_path):
+    model = soft(forest(), boosting(), weights=[1, 2]).fit(X, WORDS)
+    load(model).save(tmp_path / "m.forest")
+    ours = load(tmp_path / "m.forest")
+    assert_same(ours, model, X)
+    assert [(len(each.roots), each.votes) for each in ours.member_forests()] == [
+        (4, True),
+        (9, False),
+    ]
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize("other", [forest(), e.ExtraTreesClassifier(3), xgboost(XGBClassifier)])
+def test_members_of_both_precisions_agree_on_rounded_readings(kind, other):
+    generator = np.random.default_rng(0)
+    rows = generator.normal(size=(900, 3)).round(2).astype(kind)
+    classes = rows.sum(axis=1) + generator.normal(size=900) > 0
+    model = soft(other, e.HistGradientBoostingClassifier(max_iter=20)).fit(
+        rows[:300], classes[:300]
+    )
+    assert_same(load(model), model, rows)
+
+
 def test_an_output_keeps_only_its_own_trees():
     parts = load(MultiOutputClassifier(forest()).fit(X, OUTPUTS)).output_forests()
     assert [(len(each.roots), each.votes, each.labels) for each in parts] == [
@@ -294,6 +343,10 @@ def test_an_estimator_that_holds_itself_is_refused(tmp_path):
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_fuzzed_files_give_a_model_or_one_message(tmp_path):
     stump = DecisionTreeClassifier(max_depth=1)
-    vote = soft(e.BaggingClassifier(stump, 1), pipeline(f.SelectFromModel(stump), stump))
+    vote = soft(
+        e.BaggingClassifier(stump, 1),
+        pipeline(f.SelectFromModel(stump), stump),
+        e.AdaBoostClassifier(n_estimators=1),
+    )
     path = saved(with_encoder(one_hot(), vote).fit(X[:20], BINARY[:20]), tmp_path)
     assert_survives_damage(path, path.read_bytes(), rounds=300)

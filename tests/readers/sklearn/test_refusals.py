@@ -54,11 +54,16 @@ def stump():
         (e.BaggingRegressor(LinearRegression(), 2), VALUE, "LinearRegression is not supported"),
         (e.VotingClassifier([("a", DecisionTreeClassifier())]), THREE, "set voting='soft'"),
         (
-            e.VotingClassifier(
-                [("a", e.GradientBoostingClassifier(n_estimators=1))], voting="soft"
+            e.VotingRegressor([("a", e.HistGradientBoostingRegressor("poisson", max_iter=1))]),
+            THREE,
+            "averages boosted models after a link function",
+        ),
+        (
+            e.BaggingClassifier(
+                make_pipeline(e.AdaBoostClassifier()), 4, max_samples=4, random_state=0
             ),
             THREE,
-            "averages boosted models after their link function",
+            "has not seen every class",
         ),
         (CalibratedClassifierCV(DecisionTreeClassifier(), cv=2), THREE, "CalibratedClassifierCV"),
         (make_pipeline(PCA(), stump()), VALUE, "the pipeline step PCA is not supported"),

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest import Link, Task
+from flashforest.forest import Link, Member, Task
 from flashforest.forest.checks import check_count
 from flashforest.forest.thresholds import Precision
 from flashforest.readers.columns import Column, in_float64, rewired
@@ -20,12 +20,12 @@ from flashforest.readers.ensemble import Ensemble, Tree
 from flashforest.readers.sklearn.fields import describe, input_count, library_version
 
 #: Reads an estimator that another holds.
-Member = Callable[[Any], Ensemble]
+Reader = Callable[[Any], Ensemble]
 
 
-def ada_boost(model: Saved, member: Member) -> Ensemble:
+def ada_boost(model: Saved, read: Reader) -> Ensemble:
     labels = plain_values(model.get("classes_"), "class label")
-    parts, classes = _members(model, member), len(labels)
+    parts, classes = _members(model, read), len(labels)
     if any(len(part.trees) > 1 or not _has_shares(part) for part in parts):
         raise FlashforestError("AdaBoost is supported only for single decision trees")
     if classes == 1:
@@ -54,10 +54,10 @@ def uses_real_samme(model: Saved) -> bool:
     return isinstance(model.get("algorithm"), str) and model.get("algorithm") == "SAMME.R"
 
 
-def bagging(model: Saved, member: Member) -> Ensemble:
+def bagging(model: Saved, read: Reader) -> Ensemble:
     parts = []
     for part, subset in zip(
-        _members(model, member), model.field("estimators_features_", list), strict=True
+        _members(model, read), model.field("estimators_features_", list), strict=True
     ):
         if (
             not isinstance(subset, np.ndarray)
@@ -70,12 +70,12 @@ def bagging(model: Saved, member: Member) -> Ensemble:
     return _mean(model, parts, np.ones(len(parts)))
 
 
-def voting(model: Saved, member: Member) -> Ensemble:
+def voting(model: Saved, read: Reader) -> Ensemble:
     if model.name == "VotingClassifier" and model.field("voting", str) != "soft":
         raise FlashforestError(
             "hard voting is not supported; set voting='soft', which needs no new fit"
         )
-    return _mean(model, _members(model, member), voting_weights(model))
+    return _mean(model, _members(model, read), voting_weights(model))
 
 
 def voting_weights(model: Saved) -> NDArray[np.float64]:
@@ -88,7 +88,7 @@ def voting_weights(model: Saved) -> NDArray[np.float64]:
     return weights
 
 
-def side_by_side(model: Saved, member: Member) -> Ensemble:
+def side_by_side(model: Saved, read: Reader) -> Ensemble:
     """One estimator for each output."""
     binarizer = model.get("label_binarizer_")
     if binarizer is not None and not describe(binarizer).field("y_type_", str).startswith(
@@ -99,41 +99,28 @@ def side_by_side(model: Saved, member: Member) -> Ensemble:
             "on the classes directly"
         )
     check_count(len(model.field("estimators_", list)), limits.MAX_OUTPUTS, "outputs")
-    parts = _members(model, member)
+    parts = _members(model, read)
     if {part.link for part in parts} == {Link.LOGISTIC, Link.SOFTMAX}:
         parts = [_as_softmax(part) for part in parts]
     if len({(part.link, part.task, part.cutoff > 0) for part in parts}) > 1:
         raise FlashforestError(
             "its outputs are models of different kinds; list each in the manifest"
         )
-    all_vote = all(_has_shares(part) and part.divisor == len(part.trees) for part in parts)
-    bases = [_base(part) for part in parts]
-    starts = np.cumsum([0, *map(len, bases)]).tolist()
-    is_narrow = all(np.ndim(tree.value) == 1 for part in parts for tree in part.trees)
-    if not is_narrow:
-        check_count(
-            sum(part.node_count for part in parts) * starts[-1],
-            limits.MAX_LEAF_VALUES,
-            "leaf values",
+    if parts[0].members:
+        raise FlashforestError(
+            "each of its outputs is a mean of boosted classifiers; list each in the manifest"
         )
-    trees = []
-    for part, start in zip(_comparable(parts), starts, strict=False):
-        for tree in part.trees:
-            moved = replace(
-                _times(tree, 1 if all_vote else 1 / part.divisor), score=start + tree.score
-            )
-            trees.append(moved if is_narrow else _spread(moved, starts[-1]))
+    all_vote = all(map(_votes_evenly, parts))
+    joined = _with_scores_apart(parts if all_vote else list(map(_undivided, parts)))
     return replace(
-        _merged(parts),
-        trees=trees,
-        base=np.concatenate(bases),
-        divisor=len(trees) if all_vote else 1.0,
+        joined,
+        divisor=len(joined.trees) if all_vote else 1.0,
         labels=(),
         output_labels=[part.labels for part in parts] if parts[0].labels else (),
     )
 
 
-MODELS: dict[str, Callable[[Saved, Member], Ensemble]] = {
+MODELS: dict[str, Callable[[Saved, Reader], Ensemble]] = {
     "AdaBoostClassifier": ada_boost,
     "BaggingClassifier": bagging,
     "BaggingRegressor": bagging,
@@ -145,41 +132,92 @@ MODELS: dict[str, Callable[[Saved, Member], Ensemble]] = {
 }
 
 
-def _members(model: Saved, member: Member) -> list[Ensemble]:
+def _members(model: Saved, read: Reader) -> list[Ensemble]:
     listed = model.field("estimators_", list)
     check_count(len(listed), limits.MAX_TREES, "estimators")
-    parts = [member(each) for each in listed]
+    parts = [read(each) for each in listed]
     if any(part.output_labels or part.task is Task.ANOMALY for part in parts):
         raise FlashforestError(f"a {model.name} is supported only for models of one output")
     return parts
 
 
 def _mean(model: Saved, parts: list[Ensemble], weights: NDArray[np.float64]) -> Ensemble:
-    if any(part.link is not Link.IDENTITY for part in parts):
-        raise FlashforestError(
-            f"this {model.name} averages boosted models after their link function, which no sum "
-            "of trees can; list its estimators_ in the manifest, and average in the firmware"
-        )
     labels = plain_values(model.get("classes_"), "class label") if parts[0].labels else []
-    shares = weights / weights.sum()
+    weighed = zip(parts, (weights / weights.sum()).tolist(), strict=True)
+    parts, shares = map(
+        list, zip(*((part, share) for part, share in weighed if share), strict=True)
+    )
+    if all(part.link is Link.IDENTITY for part in parts):
+        return _mean_of_scores(parts, shares, labels)
+    if not labels:
+        raise FlashforestError(
+            f"this {model.name} averages boosted models after a link function, such as the "
+            "Poisson loss's; list its estimators_ in the manifest, and average in the firmware"
+        )
+    if any(len(part.labels) < len(labels) for part in parts):
+        raise FlashforestError(
+            f"a member of this {model.name} has not seen every class; raise max_samples"
+        )
+    return _mean_of_probabilities(parts, shares, labels)
+
+
+def _mean_of_scores(parts: list[Ensemble], shares: list[float], labels: list[Any]) -> Ensemble:
+    """Without links, a mean of sums of trees is one sum of trees."""
     each_tree = [share / part.divisor for part, share in zip(parts, shares, strict=True)]
-    count = sum(len(part.trees) for part, share in zip(parts, shares, strict=True) if share)
-    is_even = all(abs(weight * count - 1) < 1e-12 for weight in each_tree if weight)
+    count = sum(len(part.trees) for part in parts)
+    is_even = all(abs(weight * count - 1) < 1e-12 for weight in each_tree)
     trees = []
     for part, weight in zip(_comparable(parts), each_tree, strict=True):
-        for tree in part.trees if weight else ():
+        for tree in part.trees:
             tree = tree if is_even else _times(tree, weight)
             trees.append(_with_all_classes(tree, part.labels, len(labels)) if labels else tree)
-    if not labels and len({np.ndim(tree.value) for tree in trees}) > 1:
-        trees = [_spread(tree, len(_base(parts[0]))) for tree in trees]
-    base = (
-        None
-        if labels
-        else sum(share * _base(part) for part, share in zip(parts, shares, strict=True))
-    )
+    base = None
+    if not labels:
+        base = np.dot(shares, [_base(part) for part in parts])
+        if len({np.ndim(tree.value) for tree in trees}) > 1:
+            trees = [_spread(tree, len(base)) for tree in trees]
     return replace(
         _merged(parts), trees=trees, base=base, divisor=count if is_even else 1.0, labels=labels
     )
+
+
+def _mean_of_probabilities(
+    parts: list[Ensemble], shares: list[float], labels: list[Any]
+) -> Ensemble:
+    members = [
+        member._replace(weight=share * member.weight)
+        for part, share in zip(parts, shares, strict=True)
+        for member in part.members or [Member(part.link, len(_base(part)), 1.0)]
+    ]
+    if len(members) == 1:
+        return replace(parts[0], labels=labels)
+    joined = _with_scores_apart([p if _votes_evenly(p) else _undivided(p) for p in parts])
+    return replace(joined, link=Link.MEAN, members=members, labels=labels, divisor=1.0, cutoff=0.0)
+
+
+def _with_scores_apart(parts: list[Ensemble]) -> Ensemble:
+    """All their trees, with each part's scores after those of the one before."""
+    bases = [_base(part) for part in parts]
+    *starts, scores = np.cumsum([0, *map(len, bases)]).tolist()
+    trees = [
+        replace(tree, score=start + tree.score)
+        for part, start in zip(_comparable(parts), starts, strict=True)
+        for tree in part.trees
+    ]
+    if any(np.ndim(tree.value) > 1 for tree in trees):
+        nodes = sum(part.node_count for part in parts)
+        check_count(nodes * scores, limits.MAX_LEAF_VALUES, "leaf values")
+        trees = [_spread(tree, scores) for tree in trees]
+    return replace(_merged(parts), trees=trees, base=np.concatenate(bases))
+
+
+def _undivided(part: Ensemble) -> Ensemble:
+    """The same model, with its divisor folded into its leaves."""
+    return replace(part, trees=[_times(tree, 1 / part.divisor) for tree in part.trees], divisor=1.0)
+
+
+def _votes_evenly(part: Ensemble) -> bool:
+    return _has_shares(part) and part.divisor == len(part.trees)
 
 
 def _has_shares(part: Ensemble) -> bool:

@@ -29,6 +29,7 @@ _SAMPLERS = tuple(
 _TRAINED_DIFFERENTLY = {
     "BalancedRandomForestClassifier": "RandomForestClassifier",
     "BalancedBaggingClassifier": "BaggingClassifier",
+    "EasyEnsembleClassifier": "BaggingClassifier",
 }
 
 

@@ -98,7 +98,9 @@ def _set_algorithm(made: Any, saved: Saved) -> None:
     if library_version(installed) < (1, 6):
         made.algorithm = "SAMME.R" if uses_real_samme(saved) else "SAMME"
     elif uses_real_samme(saved):
-        raise OracleUnavailable(f"scikit-learn {sklearn.__version__} no longer has SAMME.R")
+        raise OracleUnavailable(
+            f"scikit-learn {sklearn.__version__} no longer has SAMME.R; verify with one before 1.6"
+        )
     if not uses_real_samme(saved) and library_version(saved) < (1, 3, 1):
         raise OracleUnavailable("AdaBoost's probabilities changed in scikit-learn 1.3.1")
 

@@ -1,14 +1,17 @@
-"""Parts a multi-label or multi-output classifier. Enter at `Forest.output_forests`."""
+"""Parts a classifier that is made of several: one for each output, or members that are averaged.
+
+Enter at `Forest.output_forests` and `Forest.member_forests`.
+"""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import accumulate, pairwise
 
 import numpy as np
 
-from flashforest.forest import Forest, Label, Link
+from flashforest.forest import Forest, Link
 from flashforest.forest.edits import tests_of
+from flashforest.forest.model import spans
 
 
 def score_counts(forest: Forest) -> list[int]:
@@ -18,19 +21,32 @@ def score_counts(forest: Forest) -> list[int]:
 
 
 def output_forests(forest: Forest) -> tuple[Forest, ...]:
-    spans = pairwise(accumulate(score_counts(forest), initial=0))
-    return tuple(
-        _output(forest, labels, slice(*span))
-        for labels, span in zip(forest.output_labels, spans, strict=True)
-    )
+    outputs = []
+    for labels, scores in zip(forest.output_labels, spans(score_counts(forest)), strict=True):
+        own = _feeding(forest, scores)
+        divisor = float(len(own.roots)) if forest.votes else forest.divisor
+        outputs.append(replace(own, labels=labels, output_labels=(), divisor=divisor))
+    return tuple(outputs)
 
 
-def _output(forest: Forest, labels: tuple[Label, ...], scores: slice) -> Forest:
+def member_forests(forest: Forest) -> tuple[Forest, ...]:
+    members = []
+    counts = [member.score_count for member in forest.members]
+    for member, scores in zip(forest.members, spans(counts), strict=True):
+        own = _feeding(forest, scores)
+        votes = member.link is Link.IDENTITY and np.allclose(own.leaves.sum(axis=1), 1)
+        divisor = float(len(own.roots)) if votes else 1.0
+        members.append(replace(own, link=member.link, members=(), divisor=divisor))
+    return tuple(members)
+
+
+def _feeding(forest: Forest, scores: slice) -> Forest:
+    """Only these scores, and the trees and tests that bear on them."""
     leaves, row = np.unique(forest.leaves[:, scores] + 0.0, axis=0, return_inverse=True)
     count = len(forest.feature)
     # A reference indexes this table: nodes from its start, and leaves from its end.
     target = np.r_[np.arange(count), ~row.ravel()[::-1]]
-    # A test is skipped where this output gets the same leaf on both sides of it.
+    # A test is skipped where these scores get the same leaf on both sides of it.
     waiting = np.arange(count)
     while True:
         left, right = target[forest.left[waiting]], target[forest.right[waiting]]
@@ -55,7 +71,4 @@ def _output(forest: Forest, labels: tuple[Label, ...], scores: slice) -> Forest:
         right=number[right],
         leaves=leaves[rows],
         base=forest.base[scores],
-        divisor=float(len(roots)) if forest.votes else forest.divisor,
-        labels=labels,
-        output_labels=(),
     )
