@@ -123,6 +123,37 @@ def test_a_window_is_carried_from_a_recording_or_from_windows(project):
     project.build("--board", "samd21", "--flash-size", "1800")
 
 
+def test_a_test_file_of_learnt_rows_is_not_called_unseen(library):
+    table(400, 0)[:90].to_csv("part.csv", index=False)
+    said = cli.succeed(*USUAL, "--target=state", "--flash=1MiB", "--test=part.csv")
+    assert "90 of its 90 rows are in rows.csv too" in said
+
+
+def test_an_unchanged_model_is_not_said_to_have_had_a_trial(library):
+    said = cli.succeed(*USUAL, "--target=state", "--flash=1MiB")
+    assert "Unchanged" in said and "trial" not in said
+
+
+def test_a_tables_window_is_taken_unless_it_is_declined_and_is_never_lost(project):
+    table(400, 0).sort_values("state").eval("ax = ax * 1000 // 1").to_csv("log.csv", index=False)
+    cli.succeed(
+        "features", "log.csv", "--channels=ax", "--length=4", "--target=state", "--out=rows.csv"
+    )
+    rows = pd.read_csv("rows.csv")
+    project.save(RandomForestClassifier(2).fit(rows.iloc[:, :-1], rows.state))
+    project.manifest("window: false")
+
+    def window(*words):
+        cli.succeed(*words, "--flash=1MiB")
+        return flashforest.load("small.forest").window
+
+    assert window(*USUAL) == Window(("ax",), 4, 4)
+    assert window("shrink", "forest.yml", *USUAL[2:]) is None
+    Path("rows.csv.window.json").unlink()
+    assert "copy that file too" in cli.refusal(*USUAL, "--flash=1MiB")
+    assert window(*USUAL, "--no-window") is None
+
+
 @pytest.mark.parametrize(
     "options, message",
     [
@@ -139,7 +170,10 @@ def test_a_window_is_carried_from_a_recording_or_from_windows(project):
         ("--flash=1K --target=person", r"rows.csv:2: column 'person': '\d' is not a label"),
         ("--flash=1K --group=who", "rows.csv: no column is named 'who'"),
         ("--flash=1K --group=state --test=test.csv", "test.csv: the groups idle, run, walk are"),
-        ("--flash=1K --test=rows.csv", "rows.csv: --test needs other rows"),
+        ("--flash=1K --test=rows.csv", "rows.csv: this file is also among the data"),
+        ("--flash=1K --test=.", ".: --test takes one CSV file"),
+        ("--flash=1K --out=test.csv", "test.csv: this names data"),
+        ("--curve=forest.yml --flash=1K", "forest.yml: this names a manifest"),
         ("--flash=1K --out=rows.csv", "rows.csv: this is an input"),
         ("--flash=1K --curve=small.forest", "small.forest: --out and --curve need different files"),
     ],

@@ -9,10 +9,10 @@ from sklearn.metrics import r2_score
 
 import flashforest
 from flashforest import limits
-from flashforest.commands import train_flash
 from flashforest.forest import Task
 from flashforest.shrinking.examples import Examples
 from flashforest.shrinking.shrinker import Shrinker
+from flashforest.training import to_size
 from flashforest.training.settings import Recipe, Resources
 from flashforest.training.sources import Arrays, Files
 from flashforest.training.trainer import Training
@@ -218,13 +218,13 @@ def test_flash_gives_the_model_that_shrink_does(classes, tmp_path):
 
 
 def test_flash_samples_the_same_rows_under_any_budget_and_keeps_a_rare_class(monkeypatch):
-    monkeypatch.setattr(train_flash, "most_rows", lambda features: 2000)
+    monkeypatch.setattr(to_size, "most_rows", lambda features: 2000)
     X = np.arange(60_000)[:, None]
     y = (X[:, 0] % 1000 == 0) * 1
     samples = []
     for memory in (None, SMALL_BUDGET):
         training = Training(Arrays(X, y, None), None, Recipe(), Resources(memory))
-        samples.append(train_flash.shrinker_for(training, 4096, 0, None).examples)
+        samples.append(to_size.shrinker_for(training, 4096, 0, None).examples)
     assert np.array_equal(samples[0].X, samples[1].X)
     assert (samples[0].truth.sum(), samples[0].X.max() > 59_000) == (60, True)
     assert 1700 < len(samples[0]) <= 2000

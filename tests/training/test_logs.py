@@ -1,6 +1,8 @@
 """`flashforest train` on logs as they really are: text, rare events, people and slips."""
 
+import csv
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -159,6 +161,7 @@ def with_row(at, *cells):
         (lambda frame: frame, ["--class-weight=walk=-2"], "the class weights cannot be"),
         (lambda frame: frame, ["--class-weight=walk=a"], "'walk=a' is not LABEL=WEIGHT"),
         (lambda frame: frame, ["--class-weight=balanced", "--target=x"], "weights need classes"),
+        (lambda frame: frame, ["--out=forest.yml"], "this names a manifest"),
         (lambda frame: frame, ["--test=log.csv"], "also among the data to learn from"),
         (lambda frame: frame, ["--test=test.csv", "--out=test.csv"], "this is an input"),
         (lambda frame: frame, ["--test=test.csv", "--group=person"], "also among the rows"),
@@ -191,15 +194,46 @@ def test_outer_spaces_and_a_class_named_total_are_no_slips(tmp_path):
     assert len(files) == 1
 
 
-def test_a_table_of_features_trains_as_it_is_and_carries_its_window():
+def write_table_of_features():
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"person": np.repeat(list("abcde"), 800), "y": np.repeat([0, 1] * 5, 400)})
     frame["ax"] = (random.normal(size=4000) * (100 + 300 * frame.y)).astype(int)
     frame.to_csv("samples.csv", index=False)
     window = "--channels=ax", "--length=16", "--step=8", "--target=y", "--group=person"
     succeed("features", "samples.csv", *window, "--out=table.csv")
+
+
+def test_a_table_of_features_trains_as_it_is_and_carries_its_window():
+    write_table_of_features()
     for options in ([], ["--group=person"]):
         assert "Window: " in succeed(*TRAIN, "table.csv*", *options)
         forest = flashforest.load("model.forest")
         assert (forest.window.length, forest.window.step, forest.categories) == (16, 8, ())
     assert "this is an input" in refusal(*TRAIN, "table.csv", "--out=table.csv.window.json")
+
+
+def test_a_table_that_has_lost_its_window_is_refused(tmp_path):
+    write_table_of_features()
+    (tmp_path / "elsewhere").mkdir()
+    shutil.copy("table.csv", "elsewhere")
+    pd.read_csv("table.csv")[::2].to_csv("half.csv", index=False)
+    assert "copy that file too" in refusal(*TRAIN, "elsewhere/table.csv")
+    assert "table.csv.window.json; copy that to half.csv.window.json" in refusal(*TRAIN, "half.csv")
+    for table in ("table.csv", "half.csv", "elsewhere/table.csv"):
+        assert "Window: none" in succeed(*TRAIN, table, "--no-window", "--ignore=person")
+        assert flashforest.load("model.forest").window is None
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC])
+def test_ones_own_table_of_statistics_needs_no_window(quoting):
+    frame = pd.DataFrame({"ax_mean": [1, 2] * 9, "ax_std": 3, "y": [0, 1] * 9})
+    frame.to_csv("own.csv", index=False, quoting=quoting)
+    assert "Window: none" in succeed(*TRAIN, "own.csv")
+
+
+def test_features_neither_replaces_a_recording_nor_reads_one_twice():
+    write_table_of_features()
+    shutil.copy("samples.csv", "other.csv")
+    features = "features", "--channels=ax", "--length=16"
+    assert "this is a recording" in refusal(*features, "--out", "other.csv", "samples.csv")
+    assert "given 2 times" in refusal(*features, "samples.csv", "s*.csv", "--out=table.csv")

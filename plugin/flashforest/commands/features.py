@@ -5,12 +5,13 @@ from __future__ import annotations
 import argparse
 import csv
 import io
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from flashforest.errors import FlashforestError
-from flashforest.support.files import atomic_write, refuse_to_replace
+from flashforest.support.files import atomic_write, prepare_output
 from flashforest.support.wording import listing
 
 if TYPE_CHECKING:
@@ -36,7 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=_numbers,
         default=1.0,
         metavar="X",
-        help="what one count is in the model's units, or one for each channel; default: 1",
+        help="multiplies the sensor's counts into the model's units; one number, or one for each "
+        "channel; default: 1",
     )
     add(
         "--units",
@@ -55,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from flashforest.data.csv_table import Table
     from flashforest.data.paths import expanded
+    from flashforest.window.lost_sidecar import marked
     from flashforest.window.recordings import windows_in
     from flashforest.window.settings import SETTINGS, window_and_features
     from flashforest.window.sidecar import Carried, sidecar_of, write_sidecar
@@ -69,19 +72,20 @@ def run(options: argparse.Namespace) -> int:
             raise FlashforestError(f"the column {name!r} is given two parts to play; give it one")
     paths = [path for pattern in options.recordings for path in expanded(pattern)]
     for output in (options.out, sidecar_of(options.out)):
-        refuse_to_replace(output, paths)
+        prepare_output(output, paths)
+    _refuse_slips(paths, options.out, window)
     tables = [Table(path, list(dict.fromkeys([*window.channels, *others]))) for path in paths]
     holds_counts = options.units == "counts" if options.units else _hold_counts(tables, window)
 
     counts, gaps = [0] * len(tables), 0
-    options.out.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(options.out) as file:
-        file.write(_lines([header]))
+        file.write(marked(_lines([header])).encode())
         for place, table in enumerate(tables):
             for some in windows_in(table, window, holds_counts, labels, options.average):
                 numbers = feature_rows(some.samples, features, window).astype(str).tolist()
                 rows = zip(numbers, some.means.tolist(), some.labels, strict=True)
-                file.write(_lines([*values, *means, *cells] for values, means, cells in rows))
+                text = _lines([*values, *means, *cells] for values, means, cells in rows)
+                file.write(text.encode())
                 counts[place] += len(numbers)
                 gaps += some.gaps
         if not any(counts):
@@ -89,7 +93,9 @@ def run(options: argparse.Namespace) -> int:
         write_sidecar(options.out, Carried(window, tuple(others)))
 
     print(f"Window: {window}")
-    print(f"The recordings hold {'counts' if holds_counts else 'values, rounded here to counts'}.")
+    if set(window.scales) != {1}:
+        held = "counts" if holds_counts else "values, rounded here to counts"
+        print(f"The recordings hold {held}.")
     if gaps:
         print(f"Left out {gaps:,} row{'s' * (gaps > 1)} with an empty cell")
     if empty := [str(path) for path, count in zip(paths, counts, strict=True) if not count]:
@@ -108,6 +114,19 @@ def _numbers(text: str) -> list[float]:
         return [float(number) for number in text.split(",")]
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number, such as 0.001") from None
+
+
+def _refuse_slips(recordings: Sequence[Path], out: Path, window: Window) -> None:
+    """Patterns make both easy: they overlap, and `--out logs/*.csv` takes the first recording."""
+    from flashforest.data.csv_table import has_columns
+
+    for path, count in Counter(path.resolve() for path in recordings).items():
+        if count > 1:
+            raise FlashforestError(f"{path}: this recording is given {count} times; give it once")
+    if out.exists() and has_columns(out, window.channels):
+        raise FlashforestError(
+            f"{out}: this is a recording, so it is left as it is; give the output another name"
+        )
 
 
 def _hold_counts(tables: Sequence[Table], window: Window) -> bool:
@@ -132,7 +151,7 @@ def _why_empty(paths: Sequence[Path], window: Window, labels: Sequence[str]) -> 
     return f"{cause} with the same {listing(list(labels))}; for a number that varies, use --average"
 
 
-def _lines(rows: Iterable[Sequence[object]]) -> bytes:
+def _lines(rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
+    return text.getvalue()

@@ -6,17 +6,19 @@ import argparse
 import errno
 import signal
 import sys
-import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from flashforest.commands.learning_options import (
+    add_learning_arguments,
+    prepare_result,
+    refuse_learnt_test,
+)
 from flashforest.errors import FlashforestError
-from flashforest.scoring.held_out import add_held_out_arguments
-from flashforest.support.files import refuse_to_replace
+from flashforest.support.files import prepare_folder
 from flashforest.support.progress import Listener, progress_bar
 from flashforest.support.sizes import parse_size
 
@@ -39,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a column that is no feature, such as a time stamp; may be repeated",
     )
     add("--task", choices=("classification", "regression"), help="default: by the target's values")
-    add_held_out_arguments(parser)
+    add_learning_arguments(parser)
 
     add = parser.add_argument_group("what decides the forest").add_argument
     add("--trees", type=int, default=100, metavar="N", help="default: %(default)s")
@@ -101,7 +103,7 @@ def _train(options: argparse.Namespace, listener: Listener) -> list[str]:
 
     recipe, resources = _settings(options)
     task = Task(options.task) if options.task else None
-    flash = None if options.flash is None else _size("--flash", options.flash)
+    flash = None if options.flash is None else parse_size(options.flash, "--flash")
     run = Run(_source(options, task), task, recipe, resources, listener)
     return run.grow(options.out) if flash is None else run.fit(flash, options.out)
 
@@ -110,6 +112,7 @@ def _source(options: argparse.Namespace, task: Task | None) -> Files:
     from flashforest.data.paths import expanded
     from flashforest.training.sources import Files, Roles
     from flashforest.training.stored_forest import description
+    from flashforest.window.lost_sidecar import refuse_if_lost
     from flashforest.window.sidecar import carried_by, sidecar_of, with_window
 
     paths = [path for pattern in options.data for path in expanded(pattern, (".csv", ".npy"))]
@@ -117,17 +120,17 @@ def _source(options: argparse.Namespace, task: Task | None) -> Files:
     sidecars = set(map(sidecar_of, paths))
     paths = [path for path in paths if path not in sidecars]
     tables = [*paths, *filter(None, [options.test])]
-    if options.test and any(map(options.test.samefile, paths)):
-        raise FlashforestError(
-            f"{options.test}: this file is also among the data to learn from, so its score "
-            "would flatter; move it out of that folder, or name the other files one by one"
-        )
-    carried = carried_by(tables)
+    refuse_learnt_test(options.test, paths)
+    carried = carried_by(paths[:1] if options.no_window else tables)
     others = carried.others if carried else ()
     roles = Roles(options.target, options.weight, options.group, options.ignore, others)
     source = Files(paths, roles, task, options.test)
-    source.window = with_window(description(source, ()), tables).window
-    _check_destinations(options.out, options.scratch, [*tables, *map(sidecar_of, tables)])
+    if not options.no_window:
+        refuse_if_lost(paths[0], source.feature_names)
+        source.window = with_window(description(source, ()), tables).window
+    prepare_result(options.out, ".forest", [*tables, *map(sidecar_of, tables)])
+    if options.scratch:
+        prepare_folder(options.scratch)
     return source
 
 
@@ -154,13 +157,6 @@ def _number_or_word(text: str) -> int | float | str:
     return text.lower()
 
 
-def _size(option: str, text: str) -> int:
-    try:
-        return parse_size(text)
-    except FlashforestError as error:
-        raise FlashforestError(f"{option}: {error}") from None
-
-
 def _settings(options: argparse.Namespace) -> tuple[Recipe, Resources]:
     from flashforest.training.settings import Recipe, Resources
 
@@ -174,30 +170,14 @@ def _settings(options: argparse.Namespace) -> tuple[Recipe, Resources]:
         class_weights=_class_weights(options.class_weight),
     )
     resources = Resources(
+        memory=None if options.memory is None else parse_size(options.memory, "--memory"),
         jobs=options.jobs,
         reorder=not options.no_reorder,
         on_demand=not options.no_on_demand,
         # The system's temporary folder is often in memory.
         scratch=options.scratch or options.out.parent,
     )
-    if options.memory is not None:
-        resources = replace(resources, memory=_size("--memory", options.memory))
     return recipe, resources
-
-
-def _check_destinations(out: Path, scratch: Path | None, inputs: Sequence[Path]) -> None:
-    """Find out now, and not after hours of training, if the model cannot be written."""
-    if out.exists() and not out.is_file():
-        raise FlashforestError(f"{out}: this is not a plain file; give --out a file's name")
-    refuse_to_replace(out, inputs)
-    if out.suffix.lower() in (".csv", ".npy"):
-        raise FlashforestError(f"{out}: this names data; give --out a name ending in .forest")
-    for folder in filter(None, (out.parent, scratch)):
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError as error:
-            raise FlashforestError(f"{folder}: cannot write there: {error.strerror}") from None
 
 
 @contextmanager

@@ -61,8 +61,8 @@ class Run:
 
     def fit(self, flash: int, out: Path) -> list[str]:
         """The most accurate model within `flash`."""
-        from flashforest.commands.train_flash import held_out_score, shrinker_for
         from flashforest.shrinking.sizing import flash_of
+        from flashforest.training.to_size import held_out_score, shrinker_for
 
         plain = Recipe(seed=self._recipe.seed, class_weights=self._recipe.class_weights)
         if self._recipe != plain:

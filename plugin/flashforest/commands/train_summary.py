@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
+from flashforest.boards import board_names, find_board
 from flashforest.forest import Forest
 from flashforest.scoring.score import Score
 from flashforest.support.sizes import format_size
@@ -12,6 +13,7 @@ from flashforest.support.wording import listing, printable
 from flashforest.training.intake import Intake
 from flashforest.training.scores import MOST_CLASSES_COMPARED
 from flashforest.training.stored_forest import StoredForest
+from flashforest.window.lost_sidecar import are_statistics
 
 _LABELS_SHOWN = 16
 #: Packing takes seconds beyond this, which is too long for one line of a summary.
@@ -35,6 +37,8 @@ def data_lines(intake: Intake, holds_out_groups: bool) -> list[str]:
         lines.append(f"Categories: {listing(named)}")
     if model.window:
         lines.append(f"Window: {model.window}")
+    elif are_statistics(model.feature_names):
+        lines.append("Window: none, so the model takes these statistics and not samples")
     return lines
 
 
@@ -46,7 +50,6 @@ def score_lines(title: str, score: Score, rows: str, model: Forest) -> list[str]
 
 def size_line(forest: StoredForest, memory: int | None) -> str:
     """The packed size and the boards that it fits. It is a guess if `memory` is too little."""
-    from flashforest.boards import board_names, find_board
     from flashforest.layouts.packed import rough_flash
 
     splits = forest.split_count
@@ -65,7 +68,6 @@ def size_line(forest: StoredForest, memory: int | None) -> str:
 
 
 def _packed_size(forest: Forest) -> int:
-    from flashforest.boards import find_board
     from flashforest.forest.input_type import InputType
     from flashforest.layouts import plan
     from flashforest.layouts.contract import Request

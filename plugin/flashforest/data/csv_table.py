@@ -28,6 +28,7 @@ from numpy.typing import NDArray
 from flashforest.data.numbers import BadCell, NumberReader, is_number
 from flashforest.data.summary_rows import SummaryRows
 from flashforest.errors import FlashforestError
+from flashforest.support.wording import listing
 
 #: Characters in a chunk. Reading one takes up to about 50 times as many bytes of memory.
 CHUNK_SIZE = 1 << 17
@@ -270,6 +271,15 @@ class Table:
         return None
 
 
+def has_columns(path: Path, names: Sequence[str]) -> bool:
+    """Whether a file is a table with these columns."""
+    try:
+        Table(path, names)
+    except FlashforestError:
+        return False
+    return True
+
+
 def _text(cells: Sequence[str]) -> list[str]:
     stripped = map(str.strip, cells)
     if "".join(cells).isascii():
@@ -307,6 +317,5 @@ def _fold(name: str) -> str:
     return re.sub(r"(?<=\d)[\s._]+(?=\d)|([\s._]+)", lambda gap: "" if gap[1] else ".", plain)
 
 
-def _listed(names: Sequence[str], most: int = 8) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(repr(name[:40]) for name in names[:most]) + more
+def _listed(names: Sequence[str]) -> str:
+    return listing([repr(name[:40]) for name in names], most=8)

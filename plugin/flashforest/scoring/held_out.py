@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import hashlib
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -16,17 +15,6 @@ from flashforest.support.wording import listing, printable
 
 #: The share of the rows to hold out.
 SHARE = 0.2
-
-
-def add_held_out_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("an honest score").add_argument
-    add("--test", type=Path, metavar="FILE", help="rows to score on, which nothing learns from")
-    add(
-        "--group",
-        metavar="COLUMN",
-        help="the person or machine of each row; without --test, the score is on whole groups "
-        "that are held out, about a fifth of the rows",
-    )
 
 
 def held_out_groups(row_counts: Mapping[str, int], seed: int) -> frozenset[str]:

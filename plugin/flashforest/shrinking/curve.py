@@ -11,7 +11,7 @@ from flashforest.forest import Forest
 from flashforest.scoring.score import Score, aligned
 from flashforest.shrinking.examples import Examples
 from flashforest.shrinking.shrinker import Shrinker
-from flashforest.shrinking.sizing import flash_of, least_flash
+from flashforest.shrinking.sizing import MOST_FLASH, flash_of, least_flash
 from flashforest.support.sizes import format_size
 
 _NARROWINGS = 3
@@ -45,6 +45,7 @@ class Curve:
 
     def climb(self, most: int, enough: float = math.inf) -> list[Point]:
         """Sizes that double up to `most`, until one scores `enough` or has flash to spare."""
+        most = min(most, MOST_FLASH)
         flash = 1 << math.ceil(math.log2(1.5 * least_flash(self._shrinker.model)))
         points = [self.at(min(flash, most))]
         while (last := points[-1]).flash < most and last.score.value < enough:
@@ -55,7 +56,7 @@ class Curve:
 
     def least(self, loss: float, most: int) -> Point:
         """About the least flash that scores within `loss` of the original."""
-        wanted = self.original.value - loss
+        wanted, most = self.original.value - loss, min(most, MOST_FLASH)
         *failed, found = self.climb(most, wanted)
         if found.score.value < wanted:
             best = max([*failed, found], key=lambda point: point.score.value)

@@ -44,6 +44,11 @@ class Examples:
         truth = answers_of(original, self.X) if self.truth is None else self.truth
         return score_answers(forest.labels, truth, answers_of(forest, self.X))
 
+    def count_among(self, others: Examples) -> int:
+        """How many of the rows the `others` have too."""
+        known = {row.tobytes() for row in others.X}
+        return sum(row.tobytes() in known for row in self.X)
+
     def held_out(self, seed: int) -> NDArray[np.bool_]:
         return held_out_rows(len(self), None if self.groups is None else self.groups.tolist(), seed)
 

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flashforest.boards import find_board
-from flashforest.data.csv_table import Table
+from flashforest.data.csv_table import Table, has_columns
 from flashforest.data.numbers import is_missing
 from flashforest.errors import FlashforestError
-from flashforest.forest import silent_floats
+from flashforest.forest import Forest, silent_floats
 from flashforest.forest.reading import ReadingError
 from flashforest.project.data_file import read_data
 from flashforest.project.manifest import entry_from, read_manifest
@@ -22,6 +22,7 @@ from flashforest.project.recording import Recording
 from flashforest.project.typical_rows import read_answers, read_features
 from flashforest.readers import load
 from flashforest.shrinking.examples import Examples
+from flashforest.window.lost_sidecar import refuse_if_lost
 from flashforest.window.sidecar import sidecar_of, with_window
 from flashforest.window.values import as_features
 
@@ -29,7 +30,10 @@ from flashforest.window.values import as_features
 class Source:
     """A model file, or a manifest's model with all that the manifest states about it."""
 
-    def __init__(self, path: Path, name: str | None, tables: Sequence[Path]) -> None:
+    def __init__(
+        self, path: Path, name: str | None, tables: Sequence[Path], no_window: bool
+    ) -> None:
+        """Unless `no_window`, a model that has no window takes that of the `tables`."""
         self.paths = [path, *tables, *map(sidecar_of, tables)]
         self._scales = None
         if path.suffix.lower() in (".yml", ".yaml"):
@@ -40,22 +44,34 @@ class Source:
             self._entry = entries[name]
             model = model_of(replace(self._entry, data=None), find_board("generic"), path.parent)
             self.paths.append(model.source)
-            self.original, forest = model.original, model.request.forest
+            self._original, forest = model.original, model.request.forest
             self._scales = np.array(model.request.scales) if model.request.scales else None
         elif name is not None:
             raise FlashforestError(f"--model names a model in a manifest, and {path} is none")
         else:
             self._entry = entry_from("model", {"source": str(path)})
             try:
-                self.original = forest = load(path)
+                self._original = forest = load(path)
             except ReadingError as error:
                 raise FlashforestError(f"{error}, in a manifest, and give shrink that") from None
+        # A scale for each feature also says that the firmware passes features.
+        if no_window or self._entry.window is False or self._scales is not None:
+            self.forest = replace(forest, window=None)
+            return
         self.forest = with_window(forest, [each for each in tables if sidecar_of(each).exists()])
+        if not self.forest.window:
+            refuse_if_lost(tables[0], forest.feature_names)
+
+    def save(self, result: Forest, path: Path) -> None:
+        """A model that is left as it is gets the manifest's keys again, so it is saved without."""
+        if result is self.forest and not result.window:
+            result = replace(self._original, window=None)
+        result.save(path)
 
     def examples(self, path: Path, target: Sequence[str], group: str | None) -> Examples:
         """The rows of a table of features, or the windows of a recording."""
         forest, entry = self.forest, replace(self._entry, target=tuple(target), expected=())
-        if forest.window and not self._has_features(path) and _has(path, forest.window.channels):
+        if self._is_recording(path):
             recording = Recording(path, entry, forest)
             table, lines, truth = recording.table, recording.lines, recording.targets
             X = as_features(forest, recording.rows)
@@ -70,16 +86,11 @@ class Source:
         with silent_floats():
             return Examples(X.astype(np.float32), truth, None, _groups(table, group, lines))
 
-    def _has_features(self, path: Path) -> bool:
-        return sidecar_of(path).exists() or _has(path, self.forest.feature_names)
-
-
-def _has(path: Path, columns: Sequence[str]) -> bool:
-    try:
-        Table(path, columns)
-    except FlashforestError:
-        return False
-    return True
+    def _is_recording(self, path: Path) -> bool:
+        window = self.forest.window
+        if not window or sidecar_of(path).exists() or has_columns(path, self.forest.feature_names):
+            return False
+        return has_columns(path, window.channels)
 
 
 def _groups(table: Table, name: str | None, lines: NDArray[np.int64]) -> NDArray[np.str_] | None:

@@ -32,7 +32,7 @@ def shrink(
     `model` is anything that `load` takes. It learns from every row, or without `y` imitates the
     model on them. `groups` names the person or machine of each row.
     """
-    forest, size = load(model), parse_size(flash)
+    forest, size = load(model), parse_size(flash, "flash")
     check_flash(forest, size)
     rows = _feature_rows(forest, X)
     examples = Examples(

@@ -27,6 +27,25 @@ def refuse_to_replace(output: Path, inputs: Iterable[Path]) -> None:
             )
 
 
+def prepare_output(output: Path, inputs: Iterable[Path]) -> None:
+    """Make its folder, and find out now, not after a long run, if `output` cannot be written."""
+    refuse_to_replace(output, inputs)
+    if output.exists() and not output.is_file():
+        raise FlashforestError(f"{output}: this is not a plain file; give a file's name")
+    prepare_folder(output.parent)
+
+
+def prepare_folder(folder: Path) -> None:
+    """Make a folder, and stop if it takes no files."""
+    import tempfile  # An unchanged build does not pay for it.
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise FlashforestError(f"{folder}: cannot write there: {error.strerror}") from None
+
+
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only if the block ends without an error."""

@@ -9,16 +9,18 @@ from flashforest.errors import FlashforestError
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,20})?) ?(?:([kmgt])(i?b)?|b|bytes?)?", re.ASCII)
 
 
-def parse_size(size: str | int) -> int:
-    """The bytes in `4096`, `0x1000`, `32KiB` or `1.5M`. K and KiB are 1024; kB and KB are 1000."""
+def parse_size(size: str | int, option: str = "") -> int:
+    """The bytes in `4096`, `0x1000`, `32KiB` or `1.5M`. K and KiB are 1024; kB and KB are 1000.
+
+    A refusal names the `option` that gave the size.
+    """
     text = str(size).strip().lower()
     if re.fullmatch(r"0x[0-9a-f]{1,16}", text):
         return int(text, 16)
     match = _SIZE.fullmatch(text)
     if not match or ("." in text and not match[2]):
-        raise FlashforestError(
-            f"{size!r} is not a size; write a number of bytes, or one such as 32KiB or 1.5MiB"
-        )
+        cause = f"{size!r} is not a size; write a number of bytes, or one such as 32KiB or 1.5MiB"
+        raise FlashforestError(f"{option}: {cause}" if option else cause)
     number, prefix, unit = match.groups()
     power = "kmgt".index(prefix) + 1 if prefix else 0
     whole, _, fraction = number.partition(".")

@@ -149,7 +149,7 @@ class _Rafio(BaseEstimator):  # type: ignore[misc]
             else self.class_weight,
         )
         resources = Resources(
-            memory=None if self.memory is None else parse_size(self.memory),
+            memory=None if self.memory is None else parse_size(self.memory, "memory"),
             jobs=self.n_jobs,
             reorder=self.reorder,
             on_demand=self.on_demand,
