@@ -82,8 +82,8 @@ def grid_step(values: NDArray[np.float64], slack: float, share: float = 1.0) -> 
 
 
 def are_float32_midpoints(limits: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Which end in a long run of zero bits. LightGBM adds one to the last bit."""
-    return np.asarray(np.ascontiguousarray(limits).view(np.int64) & 0x3FE == 0)
+    """Which end in a long run of zero bits, or are next to such a number, as LightGBM's are."""
+    return np.asarray((np.ascontiguousarray(limits).view(np.int64) + 1) & 0x3FF <= 2)
 
 
 def nodes_by_feature(feature: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.intp]]]:
@@ -102,6 +102,8 @@ def stands_for(values: NDArray[np.float32], limits: NDArray[np.float64]) -> NDAr
     with np.errstate(all="ignore"):
         exact = values.astype(np.float64)
         usual = np.unique(limits[(abs(limits) > 1e-30) & (abs(limits) < 1e30)])
+        # Both meanings go the same way at a limit where a cast to float32 changes its result.
+        usual = usual[widened(usual) != usual]
         fitted_so = len(usual) and are_float32_midpoints(usual).all()
         if fitted_so and grid_step(2 * usual, float(abs(usual).max()) * 2.0**-22):
             return exact

@@ -296,9 +296,9 @@ def test_a_vote_with_boosted_members_is_saved(tmp_path):
 @pytest.mark.parametrize("other", [forest(), e.ExtraTreesClassifier(3), xgboost(XGBClassifier)])
 def test_members_of_both_precisions_agree_on_rounded_readings(kind, other):
     generator = np.random.default_rng(0)
-    rows = generator.normal(size=(900, 3)).round(2).astype(kind)
+    rows = generator.normal(scale=3, size=(900, 3)).round(2).astype(kind)
     classes = rows.sum(axis=1) + generator.normal(size=900) > 0
-    model = soft(other, e.HistGradientBoostingClassifier(max_iter=20)).fit(
+    model = soft(other, lightgbm(LGBMClassifier).set_params(n_estimators=20)).fit(
         rows[:300], classes[:300]
     )
     assert_same(load(model), model, rows)

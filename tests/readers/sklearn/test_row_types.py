@@ -81,8 +81,9 @@ def test_a_reading_stays_a_decimal_where_a_scaled_threshold_falls_on_its_float32
     assert_predicts_as(load(model), model, rows.astype(np.float32), rows)
 
 
-def test_a_float64_library_that_was_fitted_on_float32_readings():
-    rows = (3 * _normal + 5).round(1).astype(np.float32)
+@pytest.mark.parametrize("middle", [5, -5])
+def test_a_float64_library_that_was_fitted_on_float32_readings(middle):
+    rows = (3 * _normal + middle).round(1).astype(np.float32)
     seen = (np.round(10 * rows) % 2 == 0).all(axis=1)
     model = LGBMRegressor(n_estimators=20, min_child_samples=1, min_data_in_bin=1, verbose=-1)
     model.fit(rows[seen], TARGET[seen])

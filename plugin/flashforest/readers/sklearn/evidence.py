@@ -32,6 +32,8 @@ _UNEXPLAINED = math.log(_REACH) + 2
 _EVEN, _AGAINST_ODDS = 1.0, 2.5
 #: Fields that hold values of the rows, or the middle of two.
 _TRAINING_VALUES = ("data_min_", "data_max_", "max_abs_", "center_")
+#: The last bits of a float64 that are 0 in the middle of two float32s, and in a 16-bit reading.
+_SPARE_BITS_OF_FLOAT32, _SPARE_BITS_OF_FRACTION = 22, 36
 
 
 class Tests(NamedTuple):
@@ -127,19 +129,22 @@ def likeliest(possible: list[RowType], scaler: Saved, tests: list[Tests]) -> Row
             and any(grid.depends_on_type() for grid in grids)
         ):
             raise _type_needed(scaler)
-    is_even = held_float32 and (chosen is RowType.FLOAT64 or not costs[RowType.WIDENED].any())
-    return (
-        RowType.WIDENED
-        if beats(RowType.WIDENED, chosen, _EVEN if is_even else _AGAINST_ODDS)
-        else chosen
-    )
+    if held_float32 and chosen is RowType.FLOAT64:
+        # Large whole numbers can look like float32s, and are the same in either type.
+        are_whole = all(grid and grid.per_unit == 1 for grid in found)
+        is_widened = not (are_whole or beats(RowType.FLOAT64, RowType.WIDENED, _EVEN))
+    else:
+        is_even = held_float32 and not costs[RowType.WIDENED].any()
+        is_widened = beats(RowType.WIDENED, chosen, _EVEN if is_even else _AGAINST_ODDS)
+    return RowType.WIDENED if is_widened else chosen
 
 
 def by_scaler_alone(possible: list[RowType], scaler: Saved) -> RowType:
     """For trees whose thresholds are no longer their library's own."""
+    held_float32 = _held_float32(scaler)
     if RowType.FLOAT32 not in possible:
-        return RowType.FLOAT64
-    if (held_float32 := _held_float32(scaler)) is None:
+        return RowType.WIDENED if held_float32 else RowType.FLOAT64
+    if held_float32 is None:
         raise _type_needed(scaler)
     return RowType.FLOAT32 if held_float32 else RowType.FLOAT64
 
@@ -159,8 +164,10 @@ def _held_float32(scaler: Saved) -> bool | None:
         return None if scaler.get("mean_") is None else _sums_are_float32(scaler)
     keys = [key for key in _TRAINING_VALUES if scaler.get(key) is not None]
     values = np.concatenate([np.empty(0), *map(scaler.numbers, keys)])
-    is_long = values != shortest_decimal(values)
-    return bool(are_float32_midpoints(values[is_long]).all()) if is_long.any() else None
+    # Short decimals and short binary fractions could have been of either type.
+    bits = values[values != shortest_decimal(values)].view(np.int64)
+    bits = bits[bits % 2**_SPARE_BITS_OF_FRACTION != 0]
+    return bool((bits % 2**_SPARE_BITS_OF_FLOAT32 == 0).all()) if len(bits) else None
 
 
 def _sums_are_float32(scaler: Saved) -> bool | None:

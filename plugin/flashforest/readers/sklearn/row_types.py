@@ -72,7 +72,7 @@ def _thresholds(ensemble: Ensemble) -> dict[int, Floats]:
 def _possible(chain: Sequence[Scaler], reading: Reading) -> list[RowType]:
     recorded = next((each.is_float32 for each in chain if each.is_float32 is not None), None)
     if reading.fitted_on == "float64":
-        return [RowType.FLOAT64]
+        return [RowType.FLOAT64, RowType.WIDENED]
     if reading.fitted_on == "float32":
         return [RowType.WIDENED if recorded is False else RowType.FLOAT32]
     if recorded is None:
