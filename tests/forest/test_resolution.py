@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from xgboost import XGBRegressor
 
-from flashforest import load
+from flashforest import RafioRegressor, load
 from flashforest.forest.resolution import fractional_features, with_scale
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
@@ -54,6 +54,14 @@ def test_every_count_gives_what_the_library_gives_for_its_number(name, tmp_path)
 def test_fractions_are_told_from_whole_numbers(name, step, steps, tmp_path):
     rows = (SHARES * [steps, 3000] - [steps / 2, 100]).round() * [step, 1]
     for forest in saved_too(MODELS[name].fit(rows, TARGET), tmp_path):
+        assert fractional_features(forest) == ["f0"]
+
+
+@pytest.mark.parametrize("kind", [ensemble.RandomForestRegressor, RafioRegressor])
+def test_a_shallow_forest_still_shows_its_fractions_when_saved(kind, tmp_path):
+    rows = np.column_stack([SHARES[:, 0] * 30, (SHARES[:, 1] * 30).round()])
+    model = kind(n_estimators=3, max_depth=2, random_state=0).fit(rows, rows.sum(axis=1))
+    for forest in saved_too(model, tmp_path):
         assert fractional_features(forest) == ["f0"]
 
 

@@ -5,6 +5,9 @@ import re
 import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from xgboost import XGBRegressor
 
 from flashforest.verifying import oracles
 from support import cli
@@ -39,6 +42,21 @@ def test_it_counts_the_answers_that_a_tolerance_changes(project):
     assert f"R^2 {r2_score(project.X.ax, got):.4f}" in lines["score"]
     changed = (np.abs(got - model.predict(project.X)) > 3e-5).sum()
     assert numbers(lines["tolerance"]) == [pytest.approx(changed, abs=1), 300]
+
+
+@pytest.mark.parametrize("digits", [4, 15])
+def test_it_counts_the_answers_that_rounding_to_float32_changes(project, digits):
+    X = project.X.astype(float).div(3).round(digits)
+    model = make_pipeline(StandardScaler(), XGBRegressor(n_estimators=5, n_jobs=1))
+    project.save(model.fit(X, X.sum(axis=1)))
+    X.to_csv("rows.csv", index=False)
+    project.manifest("data: rows.csv")
+    project.build()
+    got = project.compiled().predict(X.to_numpy("float32"))
+    changed = (np.abs(got - model.predict(X)) > 1e-5).sum()
+    result, lines = verify()
+    assert (result.status, changed > 0) == (0, digits > 7)
+    assert numbers(lines.get("rounding", "0"))[0] == changed
 
 
 def test_scaled_counts_are_put_to_the_library_in_its_own_units_and_order(project):

@@ -112,7 +112,7 @@ def test_bad_input_gets_one_message_and_nothing_is_lost(project, columns, words,
 def test_tables_in_different_units_do_not_mix(project):
     cli.succeed("features", log(), *USUAL, "--out", "counts.csv")
     cli.succeed("features", log(), *USUAL, "--scale", 1e-4, "--out", "scaled.csv")
-    with pytest.raises(FlashforestError, match=r"one count is 0.0001, but .* one count is 1.0"):
+    with pytest.raises(FlashforestError, match=r"scaled by 0.0001, but .* unscaled"):
         carried_by([Path("counts.csv"), Path("scaled.csv")])
     Path("counts.csv.window.json").write_text("[")
     with pytest.raises(FlashforestError, match="it is damaged"):

@@ -209,7 +209,7 @@ def test_a_pipeline_that_starts_with_the_transformer_needs_no_keys(project, scal
     project.manifest("data: log.csv", "expected: said")
     printed = cli.succeed("verify", "--board", "generic", "--probes", 400)
     assert "0 of 90 recorded predictions differ" in printed
-    assert "one count is 0.001" in printed
+    assert "scaled by 0.001" in printed
 
 
 def test_the_transformer_keeps_the_units_that_it_was_fitted_on():

@@ -9,6 +9,7 @@ import mmap
 import os
 import struct
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,11 +21,14 @@ from flashforest.errors import FlashforestError
 from flashforest.forest import Forest, Link, Member, Task
 from flashforest.forest.checks import check_count, check_forest
 from flashforest.forest.reading import Reading
+from flashforest.forest.resolution import fractional_features
 from flashforest.forest.window import Window
 from flashforest.support.files import atomic_write
 
 MAGIC = b"\x89FOREST\n"
 NEWEST_VERSION = 2
+#: With more nodes and leaf values, a forest's thresholds show by themselves where they came from.
+SMALL_FOREST_VALUES = 100_000
 
 _PREFIX = struct.Struct("<8sII")  # magic, version, bytes of header
 _ALIGNMENT = 8
@@ -57,6 +61,7 @@ _ADDED: dict[str, Any] = {
     "fine_features": [],
     "output_labels": [],
     "members": [],
+    "from_data": False,
     "window": {},
 }
 
@@ -129,6 +134,7 @@ def read(path: Path, reading: Reading) -> Forest:
             Member(Link(link), int(count), float(weight))
             for link, count, weight in header["members"]
         ),
+        thresholds_from_data=header["from_data"],
         **arrays,
     )
     check_forest(forest)
@@ -167,6 +173,7 @@ def _pieces(forest: Forest, arrays: Mapping[str, Streamed]) -> Iterator[bytes]:
         "fine_features": forest.fine_features,
         "output_labels": forest.output_labels,
         "members": [(link.value, count, weight) for link, count, weight in forest.members],
+        "from_data": _needs_from_data(forest),
         "window": forest.window.as_values() if forest.window else {},
     }
     shares = forest.task is Task.CLASSIFICATION and forest.link is Link.IDENTITY
@@ -183,6 +190,15 @@ def _pieces(forest: Forest, arrays: Mapping[str, Streamed]) -> Iterator[bytes]:
             yield np.asarray(chunk, stored).tobytes()
         assert size == math.prod(header[count] for count in counts), f"{name} has the wrong size"
         yield bytes(-size * np.dtype(stored).itemsize % _ALIGNMENT)
+
+
+def _needs_from_data(forest: Forest) -> bool:
+    """Whether its features' fractions show only to a reader that knows `thresholds_from_data`."""
+    is_small = len(forest.feature) + forest.leaves.size <= SMALL_FOREST_VALUES
+    if not (is_small and forest.thresholds_from_data):
+        return False
+    untold = replace(forest, thresholds_from_data=False)
+    return fractional_features(untold) != fractional_features(forest)
 
 
 def _sliced(array: NDArray[Any] | None) -> Streamed:

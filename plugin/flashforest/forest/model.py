@@ -131,7 +131,7 @@ class Forest:
     output_labels: tuple[tuple[Label, ...], ...] = ()
     #: With `Link.MEAN`, the classifiers that are averaged. Their scores stand side by side too.
     members: tuple[Member, ...] = ()
-    #: Whether thresholds are known to be training values or their midpoints. It is not saved.
+    #: Whether thresholds are known to be training values or their midpoints, and not random.
     thresholds_from_data: bool = False
 
     @property

@@ -85,9 +85,10 @@ class Window:
     def __str__(self) -> str:
         scales = dict.fromkeys(self.scales) if len(set(self.scales)) == 1 else self.scales
         channels = listing(list(map(printable, self.channels)))
+        scaled = f"scaled by {listing(list(map(repr, scales)))}"
         return (
-            f"{self.length:,} {self.input} samples of {channels}, every {self.step:,}; "
-            f"one count is {listing(list(map(repr, scales)))}"
+            f"{self.length:,} {self.input} samples of {channels}, every {self.step:,}, "
+            f"{'unscaled' if set(scales) == {1} else scaled}"
         )
 
 

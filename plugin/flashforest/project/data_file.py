@@ -31,6 +31,8 @@ class Data:
     #: As `read_answers` gives them.
     targets: NDArray[Any] | None
     recorded: Recorded | None
+    #: The rows with all their digits, where the firmware passes floats.
+    typed: NDArray[np.float64] | None = None
 
 
 def read_data(path: Path, entry: Entry, forest: Forest, scales: NDArray[np.float64] | None) -> Data:
@@ -42,8 +44,9 @@ def read_data(path: Path, entry: Entry, forest: Forest, scales: NDArray[np.float
         scales = None
     rows = as_input(columns, entry.input, scales)
     targets = read_answers(columns.table, forest, entry.target) if entry.target else None
+    typed = columns.values if entry.input.is_float else None
     if not entry.expected:
-        return Data(rows, targets, None)
+        return Data(rows, targets, None, typed)
 
     answers = read_answers(columns.table, forest, entry.expected)
     reachable = np.ones(len(rows), np.bool_)
@@ -51,7 +54,7 @@ def read_data(path: Path, entry: Entry, forest: Forest, scales: NDArray[np.float
         reachable = np.isclose(rows * scales, columns.values, _ON_A_COUNT, 0).all(axis=1)
     recorded = Recorded(_as_in_c(forest, answers), reachable)
     _check_reading(columns, entry, forest, rows, recorded)
-    return Data(rows, targets, recorded)
+    return Data(rows, targets, recorded, typed)
 
 
 def _from_recording(recording: Recording, entry: Entry, forest: Forest) -> Data:

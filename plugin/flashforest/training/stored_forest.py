@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flashforest.forest import Forest, Label, Task
-from flashforest.forest.file import Streamed, write_forest
+from flashforest.forest.file import SMALL_FOREST_VALUES, Streamed, write_forest
 from flashforest.forest.thresholds import Precision, find_cuts
 from flashforest.training.encoding import Codebook
 from flashforest.training.sources import Source
@@ -44,6 +44,7 @@ def description(source: Source, labels: tuple[Label, ...]) -> Forest:
         naming=source.naming,
         categories=source.categories,
         window=source.window,
+        thresholds_from_data=True,
         **arrays,
     )
 
@@ -65,7 +66,11 @@ class StoredForest:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.forest` file, whole or not at all."""
-        write_forest(self._outline(), path, self._streams())
+        outline, streams = self._outline(), self._streams()
+        if self.split_count + streams["leaves"].length * outline.score_count <= SMALL_FOREST_VALUES:
+            self.in_memory().save(path)  # Its header depends on its thresholds.
+        else:
+            write_forest(outline, path, streams)
 
     def in_memory(self) -> Forest:
         outline, arrays = self._outline(), {}

@@ -19,8 +19,10 @@ from flashforest.device.stack import stack_bound
 from flashforest.device.toolchain import Compiler
 from flashforest.device.trial import Result, Trial, execute, prepare
 from flashforest.errors import FlashforestError
-from flashforest.exactness.judge import Answers, Verdict, judge
+from flashforest.exactness.judge import Answers, Verdict, judge, predictions
 from flashforest.exactness.probes import probe_rows
+from flashforest.forest import Forest
+from flashforest.forest.thresholds import shortest_decimal
 from flashforest.layouts.window import stream_trial
 from flashforest.project.grades import Grade, grade
 from flashforest.project.models import Model
@@ -52,6 +54,8 @@ class Verification:
     #: Of the data rows that were held to the user's recorded predictions, those that differ.
     unexpected: NDArray[np.bool_] | None = None
     grade: Grade | None = None
+    #: The data rows that get another answer when the model is given all their digits.
+    changed_by_rounding: int = 0
     #: Each way in which less was checked than was asked.
     shortfalls: tuple[str, ...] = ()
 
@@ -140,6 +144,15 @@ def _check_is_current(model: Model, generated: Path) -> None:
         )
 
 
+def _changed_by_rounding(forest: Forest, typed: NDArray[Any], rounded: NDArray[Any]) -> int:
+    """A float32 stands for its shortest decimal, so only longer numbers can count."""
+    longer = (shortest_decimal(rounded) != typed).any(axis=1)
+    if forest.double_threshold is None or not longer.any():
+        return 0
+    unrounded = predictions(forest.in_float64(), typed[longer])
+    return len(judge(forest, rounded[longer], Answers(predict=unrounded)).mismatches)
+
+
 def _judged(
     model: Model, rows: NDArray[Any], trial: Trial, result: Result, oracle: Oracle
 ) -> Verification:
@@ -162,6 +175,9 @@ def _judged(
         assert result.answers.predict is not None
         got = result.answers.predict[: len(data.rows)]
         checked = replace(checked, grade=grade(model, got))
+        if data.typed is not None:
+            changed = _changed_by_rounding(request.forest, data.typed, data.rows)
+            checked = replace(checked, changed_by_rounding=changed)
         if recorded := data.recorded:
             differs = recorded.differing(
                 request.forest, features[: len(got)], got, request.tolerance

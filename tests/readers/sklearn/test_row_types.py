@@ -74,6 +74,19 @@ def test_each_scaler_on_float32_values(scalers, widened, tmp_path):
     assert_exact(forest, oracle, rows)
 
 
+@pytest.mark.parametrize("name", ["forest", "LightGBM"])
+@pytest.mark.parametrize(
+    "scaler", [p.StandardScaler(), p.MinMaxScaler(), p.RobustScaler()], ids=str
+)
+def test_widened_values_that_lie_on_no_grid(scaler, name):
+    rows = DATA["diabetes"].astype(np.float32)
+    given = rows.astype(np.float64)
+    model = make_pipeline(scaler, MODELS[name]).fit(given[:221], TARGET[:221])
+    # Nothing tells these from float32 rows, which are far more common.
+    untold = name == "forest" and isinstance(scaler, p.StandardScaler)
+    assert_predicts_as(load(model, fitted_on="float64" if untold else None), model, rows, given)
+
+
 def test_a_reading_stays_a_decimal_where_a_scaled_threshold_falls_on_its_float32():
     rows = np.arange(-50, 151)[:, None] / 10
     model = make_pipeline(p.MinMaxScaler(), XGBRegressor(n_estimators=9, max_depth=9, n_jobs=1))

@@ -142,7 +142,7 @@ def open_oracle(
     path, reading = Path(path), reading or Reading()
     file_format, model = read_file(path, reading)
     if file_format.oracle is None or isinstance(model, Forest):
-        reason = f"no library predicts from {file_format.title} files"
+        reason = "the same trees run in Python, since no other program reads such a file"
         return ForestOracle(forest, reason, Absence.NO_LIBRARY)
     try:
         with warnings.catch_warnings():
