@@ -11,7 +11,8 @@ from typing import Any
 from west.commands import WestCommand
 
 DESCRIPTION = """\
-Run a flashforest command: init, build, verify, report, pack or train.
+Run a flashforest command: init, build, verify, report, pack, features, shrink
+or train.
 
 verify and report take the manifest, board and compiler of the last `west build`,
 unless you name a manifest first. Other arguments are passed on as they are;

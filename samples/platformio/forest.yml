@@ -5,6 +5,7 @@ models:
     window: {channels: [ax, ay, az], length: 200, step: 100}
     input: int16
     scale: 0.000244140625 # One count is 1/4096 g.
+    calls: [predict, push]
     data: ../models/recording.csv
     target: exercise
   rotation:
@@ -12,5 +13,6 @@ models:
     window: {channels: [ax, ay, az], length: 200, step: 100}
     input: int16
     scale: 0.000244140625
+    calls: [predict, push]
     data: ../models/recording.csv
     target: rotation

@@ -15,11 +15,14 @@ from flashforest.device.toolchain import find_compiler
 from flashforest.forest import Link, Task
 from flashforest.forest.window import MAX_LENGTH, Window
 from flashforest.layouts.functions import functions_of
+from flashforest.layouts.window import FrontEnd
+from flashforest.layouts.window.keys import Ranking
+from flashforest.layouts.window.stream import stream_symbols
 from flashforest.layouts.window.stream_trial import streamed
 from flashforest.window import spectrum
 from flashforest.window.statistics import BASIC, feature_names
 from flashforest.window.values import as_features
-from support.host import SANITIZERS, WARNINGS, run
+from support.host import SANITIZERS, WARNINGS, run, sources
 
 from .cases import CASES, RUNNING, XYZ, random_windows, request_for, ruler
 
@@ -42,7 +45,7 @@ def built(case, board, folder, count=12, layout="packed"):
     window, names = (CASES | LONGEST)[case]
     windows = random_windows(window, count)
     forest = ruler(window, names, windows)
-    request = request_for(forest, board)
+    request = request_for(forest, board, calls=("predict", "push"))
     generated = write_folder(request, layout, folder)
     return request, windows, forest.predict(as_features(forest, windows)), generated
 
@@ -84,7 +87,13 @@ def test_each_core_is_exact_within_its_estimates_and_bounds(case, board, tmp_pat
     assert np.array_equal(np.rint(measured.results), wanted)
     assert image.ram == 0
     inner = compiler.link(objects, ["door_forest_predict"], tmp_path / "inner.elf")
-    assert image.flash - inner.flash <= generated.flash["cuts"] + generated.flash["statistics"]
+    roots = [predict.symbol, *stream_symbols([predict])]
+    streaming = compiler.link(objects, roots, tmp_path / "stream.elf")
+    whole_only = FrontEnd(replace(request, calls=("predict",)), Ranking.ALL).flash
+    assert image.flash - inner.flash <= sum(whole_only.values())
+    assert streaming.flash - inner.flash <= generated.flash["cuts"] + generated.flash["statistics"]
+    for root in roots:
+        assert stack_bound(streaming, root, board.instruction_set) <= generated.stack
     assert measured.stack <= stack_bound(image, predict.symbol, board.instruction_set)
     assert measured.stack <= generated.stack
     if board.name.startswith(("samd", "rp")):
@@ -153,7 +162,59 @@ def test_only_what_the_trees_read_is_kept(tmp_path):
     write_folder(request_for(replace(forest, feature_names=names)), "packed", tmp_path)
     header = (tmp_path / "door-stream.h").read_text()
     assert re.findall(r"^    u?int\d+_t (\w+);$", header, re.M) == ["greatest"]
-    assert int(re.search(r"DOOR_STREAM_BYTES (\d+)", header)[1]) <= 32
+    assert "    int16_t batch[96];" in header
+    assert int(re.search(r"DOOR_STREAM_BYTES (\d+)", header)[1]) <= 232
+
+
+MIXED_PUSHES = """
+#include <stdlib.h>
+#include <string.h>
+#include "door.h"
+
+enum { COUNT = 3000 };
+static int16_t samples[COUNT][DOOR_NUM_CHANNELS];
+static door_stream stream;
+
+int main(void)
+{
+    int (*volatile not_inlined)(door_stream *, const int16_t *) = door_push;
+    int done = 0, wrong = 0;
+    for (int i = 0; i < COUNT * DOOR_NUM_CHANNELS; i++) {
+        samples[i / DOOR_NUM_CHANNELS][i % DOOR_NUM_CHANNELS] = (int16_t)(rand() % 9000 - 4500);
+    }
+    while (done < COUNT - 50) {
+        const int16_t *next = samples[done];
+        const size_t asked = (size_t)(rand() % 50);
+        size_t count = asked;
+        const int as_block = done > COUNT / 3 && rand() % 20 == 0;
+        const int ended = as_block ? door_push_block(&stream, &next, &count)
+                          : done % 2 ? door_push(&stream, next) : not_inlined(&stream, next);
+        const int taken = as_block ? (int)(asked - count) : 1;
+        const int start = (done += taken) - DOOR_WINDOW_LENGTH;
+        wrong |= ended != (taken && start >= 0 && start % DOOR_WINDOW_STEP == 0);
+        if (ended) {
+            float whole[DOOR_NUM_OUTPUTS], streamed[DOOR_NUM_OUTPUTS];
+            door_predict(samples[start], whole);
+            door_stream_predict(&stream, streamed);
+            wrong |= memcmp(whole, streamed, sizeof whole) != 0;
+        }
+    }
+    return wrong;
+}
+"""
+
+
+@pytest.mark.parametrize(("length", "step"), [(200, 100), (90, 37), (40, 75), (24, 8)])
+def test_single_pushes_and_blocks_mix_in_any_order(length, step, tmp_path):
+    window = Window(XYZ, length, step)
+    noise = np.random.default_rng(0).integers(-4500, 4500, (20, window.size), np.int16)
+    forest = ruler(window, ["x_mean", "x_std", "z_mean_abs_diff", "z_min"], noise)
+    write_folder(request_for(forest), "packed", tmp_path)
+    assert "door_add_batch" in (tmp_path / "door-stream.h").read_text()
+    (tmp_path / "main.c").write_text(MIXED_PUSHES)
+    run("gcc", *STRICT, *SANITIZERS, *sources(tmp_path), "-o", tmp_path / "main")
+    run(tmp_path / "main")
+    run("g++", "-xc++", "-fsyntax-only", *WARNINGS, "-Wold-style-cast", tmp_path / "door.h")
 
 
 @pytest.mark.parametrize("case", ["usual", "unsigned", "bytes", "kept"])

@@ -1,5 +1,6 @@
 """`window` in a manifest, from a model trained on numpy's features to `verify`."""
 
+import json
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMRegressor
 from sklearn.base import clone
 from sklearn.ensemble import (
     HistGradientBoostingRegressor,
@@ -181,6 +183,38 @@ def test_a_forest_file_carries_its_window_and_units(project):
     for slip in ("scale: 0.002", "window: {length: 25}"):
         project.manifest(slip, source="model.forest")
         assert "Their lengths and scales must be the same" in project.refusal()
+
+
+def test_a_window_on_the_midpoint_of_two_float32_features_goes_lightgbms_way(project):
+    """In counts of 1/4096, a least sample is often one, and its short decimal is not."""
+    scale = 1 / 4096
+    features = numpy_features(recording(), scale).astype("f4")
+    estimator = LGBMRegressor(n_estimators=30, min_child_samples=2, min_data_in_bin=1, verbose=-1)
+    project.save(estimator.fit(features, np.sin(features.to_numpy() * 90).sum(axis=1)))
+    table = pd.concat([recording(seed) for seed in range(1, 5)], ignore_index=True)
+    said = estimator.predict(numpy_features(table, scale).astype("f4"))
+    table.assign(said=np.repeat(said, LENGTH)).to_csv("log.csv")
+    whole = WINDOW.replace("12", "24")
+    project.manifest(whole, "input: int16", f"scale: {scale}", "data: log.csv", "expected: said")
+    printed = cli.succeed("verify", "--board", "generic", "--probes", 400)
+    assert "0 of 360 recorded predictions differ" in printed
+
+
+def test_a_budget_covers_the_stream_when_it_is_called(project, monkeypatch):
+    monkeypatch.setattr("flashforest.layouts.LAYOUTS", ("packed",))
+    train(project, kind=RandomForestRegressor, target="size")
+    check = ("report", "--board", "samd21", "--jobs", 1, "--rows", 2, "--json", "--check")
+
+    def measured(*settings):
+        project.manifest(*USUAL, *settings)
+        return json.loads(cli.succeed(*check))["models"][0]["results"][0]
+
+    whole, streamed = measured(), measured("calls: [push]")
+    assert whole["flash"] < streamed["flash"] == whole["flash_all_functions"]
+    project.manifest(*USUAL, f"budget: {{flash: {whole['flash'] + 200}}}")
+    assert "calls: [predict, push]" in cli.run(*check).err
+    project.manifest(*USUAL, "calls: [push]", f"budget: {{flash: {whole['flash'] + 400}}}")
+    assert "does not fit" in project.refusal()
 
 
 def test_the_fingerprint_follows_the_window(project):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class Architecture:
     #: Also the name of its decoder in this folder, and of its start-up code in `templates`.
     name: str = ""
-    #: The printer of layout `code`; empty for portable C.
+    #: Which assembly layouts may write; empty for portable C.
     printer: str = ""
     #: What `verify` runs it in: Renode or simavr.
     emulator: str = ""

@@ -123,9 +123,10 @@ def _shift_loop(read: Read, start: int, branch: int) -> int:
     )
     if not only_shifts or last & 0xFE0F not in (_DEC, 0x9406):
         return 0
-    turns = (
-        8 if last & 0xFE0F != _DEC else _LONGEST_SHIFT + 1
-    )  # It may count by shifting a bit out.
-    if last & 0xFE0F == _DEC and before & 0xF000 == 0xE000 and 16 + (before >> 4 & 15) == counter:
+    if last & 0xFE0F != _DEC:  # It counts by shifting a bit out of a byte.
+        turns = 8
+    elif before & 0xF000 == 0xE000 and 16 + (before >> 4 & 15) == counter:  # ldi
         turns = _byte(before)
+    else:
+        turns = _LONGEST_SHIFT + 1
     return (turns - 1) * (len(shifts) + 3) + 1

@@ -1,4 +1,4 @@
-"""Makes the text of a whole output folder around the layouts' files. Enter at `generate_files`."""
+"""Makes the text of a whole output folder around the layouts' files. Enter at `folder_files`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import hashlib
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,20 +26,6 @@ _COPY_BANNER = f"{BANNER}{__version__}: a copy of its runtime. Do not edit. */\n
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([\w.-]+)"', re.MULTILINE)
 
 
-@dataclass(frozen=True)
-class Output:
-    #: File name to text, for the whole folder.
-    files: dict[str, str]
-    #: Model name to what its layout made.
-    generated: dict[str, Generated]
-
-
-def generate_files(models: Sequence[Model]) -> Output:
-    """Every file of the models' folder. Budgets are not enforced here: see `budgets`."""
-    generated = {model.request.name: generate_layout(model) for model in models}
-    return Output(folder_files(models, generated), generated)
-
-
 def generate_layout(model: Model) -> Generated:
     """What the model's layout makes of it. A refusal points at the model in the manifest."""
     try:
@@ -50,7 +35,7 @@ def generate_layout(model: Model) -> Generated:
 
 
 def folder_files(models: Sequence[Model], generated: dict[str, Generated]) -> dict[str, str]:
-    """`generate_files` for layouts that have already run."""
+    """File name to text, given what `generate_layout` made of each model, by its name."""
     parts = {
         model: model_files(
             model.request, model.layout, generated[model.request.name], model.source.name

@@ -78,6 +78,7 @@ def update_folder(folder: Path, files: dict[str, str], stamp: object = None) -> 
 def _replace(
     folder: Path, changed: dict[str, bytes], stale: set[str], claim: bytes, record: bytes
 ) -> None:
+    """`claim` is a record of the old names and the new, and `record` one of the new alone."""
     drafts = {name: _write_draft(folder / name, data) for name, data in changed.items()}
     final_record = _write_draft(folder / f"{RECORD}.final", record)
     # Claim the new names first, so that the run after a kill knows them as ours.

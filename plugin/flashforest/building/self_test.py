@@ -21,7 +21,7 @@ _MOST_VECTORS = 48
 _FEWEST_VECTORS = 4
 #: For a 32-bit board, and for an 8-bit one.
 _TABLE_BYTES, _SMALL_TABLE_BYTES = 4096, 1024
-#: A window is so many samples over and over: one round of the tuned loop, and some left over.
+#: A test's window is this many samples over and over, which is a round of a tuned loop and a few.
 _PERIOD = 11
 
 

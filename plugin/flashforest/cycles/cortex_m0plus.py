@@ -10,7 +10,6 @@ START = None
 def step(
     state: None, now: Instruction, runs: bool, target: Instruction | None
 ) -> tuple[int, int, None]:
-    """The stall before an instruction, its own cycles and the next state. Nothing carries over."""
     if now.kind in (Kind.LOAD, Kind.STORE):
         return 0, 1 + now.moved + (2 if target else 0), state
     if target:

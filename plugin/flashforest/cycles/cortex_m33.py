@@ -31,7 +31,6 @@ START = State()
 def step(
     state: State, now: Instruction, runs: bool, target: Instruction | None
 ) -> tuple[int, int, State]:
-    """The stall before an instruction, its own cycles and the next state."""
     narrow = now.size == 2
     stall = int(runs and bool(now.operands & state.delayed))
     # The datasheet folds wide branches too, but measurements on a board do not.

@@ -29,7 +29,6 @@ START = State()
 def step(
     state: State, now: Instruction, runs: bool, target: Instruction | None
 ) -> tuple[int, int, State]:
-    """The stall before an instruction, its own cycles and the next state."""
     if now.kind is Kind.IF_THEN:
         return (0, 0, state._replace(narrow=False, loaded=0)) if state.narrow else (0, 1, START)
     after = State(narrow=now.size == 2)

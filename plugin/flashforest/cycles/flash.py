@@ -52,10 +52,8 @@ class FlashWaits:
         count = last - first + 1
         if self._timing.split:
             first |= events & BLOCK
-        lines: NDArray[np.int64] = np.repeat(first - (np.cumsum(count) - count), count) + np.arange(
-            count.sum()
-        )
-        return lines
+        starts = np.cumsum(count) - count
+        return np.asarray(np.repeat(first - starts, count) + np.arange(count.sum()))
 
 
 class _Contents:

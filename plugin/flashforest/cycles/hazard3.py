@@ -22,7 +22,6 @@ START = State()
 def step(
     state: State, now: Instruction, runs: bool, target: Instruction | None
 ) -> tuple[int, int, State]:
-    """The stall before an instruction, its own cycles and the next state."""
     stall = int(bool(now.operands & state.loaded))
     predicted = now.address == state.predicted
     if target:
@@ -40,7 +39,7 @@ def step(
 def worst_step(
     state: State, now: Instruction, runs: bool, target: Instruction | None
 ) -> tuple[int, int, State]:
-    """`step`, whatever the predictor holds."""
+    """`step` for the bound on cycles: the slowest, whatever the predictor holds."""
     may_be_predicted = now.conditional and (now.target or 0) <= now.address
     mispredicted = now.address if may_be_predicted and not target else None
     stall, cycles, after = step(state._replace(predicted=mispredicted), now, runs, target)

@@ -1,7 +1,10 @@
 """Replays traces through a core's timing rules. Enter at `CycleModel`.
 
-A core is a module with `START` and `step`. Each way through a block is costed
-once, instruction by instruction, and looked up after that.
+A core is a module with a state `START` and a function `step(state, now, runs, target)`. `runs` is
+false for a conditional instruction that is skipped, and `target` is where a taken jump lands. It
+gives the stall before the instruction, its own cycles and the next state.
+
+Each way through a block is costed once, instruction by instruction, and looked up after that.
 """
 
 from __future__ import annotations
@@ -83,10 +86,8 @@ class CycleModel:
         """The instructions of a trace's block."""
         if event not in self._blocks:
             address, instructions = event & ADDRESS_MASK, []
-            end, guarded = (
-                address + (event >> SIZE_SHIFT & SIZE_MASK),
-                self._guarded_at.get(address, 0),
-            )
+            end = address + (event >> SIZE_SHIFT & SIZE_MASK)
+            guarded = self._guarded_at.get(address, 0)
             while address < end:
                 instructions.append(now := self._decode(self._read, address, guarded > 0))
                 address, guarded = address + now.size, now.guards or max(0, guarded - 1)

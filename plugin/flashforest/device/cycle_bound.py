@@ -140,6 +140,7 @@ class _Paths:
         return onward[start]
 
     def _steps(self, point: _Point) -> Iterator[_Step]:
+        """Each way in which the instruction at a point can go."""
         code = self._code
         if code.is_data(point.address):
             return
@@ -227,6 +228,7 @@ class _Paths:
         return stall + cycles, pipeline
 
     def _cut_at(self, address: int, jumped: bool) -> _Cut:
+        """The notes that control passes as it arrives. All that are there count as `seen`."""
         if not (places := self._notes.get(address)):
             return ()
         self.seen.update(place.note for place in places)

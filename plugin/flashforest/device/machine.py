@@ -62,12 +62,7 @@ class Machine:
         self.cpu.ctl_set_cpu_model(getattr(self._names[0], f"UC_CPU_{MODELS[board.core]}"))
         self._load(elf)
         self._row, self._out = _INPUT_END - row_bytes, _OUTPUT_END - out_bytes
-        self._map(_RETURN_ADDRESS, _RETURN_ADDRESS + 4, unicorn.UC_PROT_ALL)
-        self._map(self._row - 1, _INPUT_END, unicorn.UC_PROT_READ)
-        writable = unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
-        self._map(self._out - 1, _OUTPUT_END, writable)
-        self._map(STACK_TOP - STACK_SIZE, STACK_TOP, writable)
-        self.cpu.mem_write(STACK_TOP - STACK_SIZE, b"\xa5" * STACK_SIZE)
+        self._map_harness()
 
         self._preserved = {name: _JUNK + index for index, name in enumerate(saved)}
         self._preserved["SP"] = STACK_TOP
@@ -137,6 +132,15 @@ class Machine:
     def _map(self, start: int, stop: int, permissions: int) -> None:
         start -= start % _PAGE
         self.cpu.mem_map(start, stop - start + -stop % _PAGE, permissions)
+
+    def _map_harness(self) -> None:
+        unicorn = self.unicorn
+        self._map(_RETURN_ADDRESS, _RETURN_ADDRESS + 4, unicorn.UC_PROT_ALL)
+        self._map(self._row - 1, _INPUT_END, unicorn.UC_PROT_READ)
+        writable = unicorn.UC_PROT_READ | unicorn.UC_PROT_WRITE
+        self._map(self._out - 1, _OUTPUT_END, writable)
+        self._map(STACK_TOP - STACK_SIZE, STACK_TOP, writable)
+        self.cpu.mem_write(STACK_TOP - STACK_SIZE, b"\xa5" * STACK_SIZE)
 
     def _load(self, elf: Path) -> None:
         """Put each segment at the address where it runs, as start-up code would."""

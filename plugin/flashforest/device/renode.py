@@ -71,9 +71,8 @@ def runnable_flags(flags: Sequence[str]) -> tuple[str, ...]:
 
     def runnable(march: str) -> str:
         # Without a floating-point unit, Zca is all of C.
-        return _MISSING_EXTENSIONS.sub(
-            "", re.sub(r"(rv32[gimafd]+)(?=b?_(.*_)?zca)", r"\1c", march)
-        )
+        with_c = re.sub(r"(rv32[gimafd]+)(?=b?_(.*_)?zca)", r"\1c", march)
+        return _MISSING_EXTENSIONS.sub("", with_c)
 
     return tuple(runnable(flag) if flag.startswith("-march=") else flag for flag in flags)
 
@@ -134,7 +133,7 @@ def _job(board: Board, run: Run, work: Path, number: int, seconds: float) -> dic
             (work / loads[-1][1]).write_bytes(data)
     architecture = board.architecture
     return {
-        "platform": board.renode_platform.removeprefix("@"),
+        "platform": board.renode_platform,
         "uart": board.uart_name,
         "seconds": seconds,
         "regions": [

@@ -72,6 +72,7 @@ class _Walk:
         self.computed_depth: int | None = None
 
     def deepest(self) -> int:
+        """After a computed jump, code that nothing else reaches is entered at that depth."""
         self._drain(may_run_on=True)
         landings: list[int] = []
         seeded = None

@@ -67,11 +67,7 @@ class Compiler:
         command = self.assemble_command if source.suffix == ".S" else self.compile_command
         output = (work / f"{source.name}.o").absolute()
         headers = ("-iquote", str(include.absolute()), "-iquote", str(FIRMWARE))
-        run_tool(
-            [*command, *headers, "-c", source.absolute()],
-            output,
-            f"compiling {source.name}",
-        )
+        run_tool([*command, *headers, "-c", source.absolute()], output, f"compiling {source.name}")
         return output
 
     def link(self, objects: Sequence[Path], roots: Sequence[str], output: Path) -> Image:
@@ -129,11 +125,8 @@ def find_compiler(
 
 @cache
 def _compiler(board: Board, program: str | None, flags: tuple[str, ...]) -> Compiler:
-    described: dict[str, object] = {"instruction_set": board.instruction_set or None}
-    if board.architecture.one_address_space:
-        described |= {"flash.origin": board.flash_origin, "ram.origin": board.ram_origin}
-    if board.toolchain and (missing := [key for key, value in described.items() if value is None]):
-        raise FlashforestError(f"to link for {board.name}, its profile needs {', '.join(missing)}")
+    if board.toolchain:
+        _check_profile(board)
     gcc = f"{board.toolchain}gcc"
     usual = gcc if board.toolchain else next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")
     path = _executable(program or usual, board)
@@ -166,6 +159,14 @@ def _compiler(board: Board, program: str | None, flags: tuple[str, ...]) -> Comp
         for flag in assemble
     )
     return Compiler(board, description, compile_c, assemble, link_command, libraries)
+
+
+def _check_profile(board: Board) -> None:
+    described: dict[str, object] = {"instruction_set": board.instruction_set or None}
+    if board.architecture.one_address_space:
+        described |= {"flash.origin": board.flash_origin, "ram.origin": board.ram_origin}
+    if missing := [key for key, value in described.items() if value is None]:
+        raise FlashforestError(f"to link for {board.name}, its profile needs {', '.join(missing)}")
 
 
 def _executable(name: str, board: Board) -> str:

@@ -13,10 +13,10 @@ from flashforest.exactness.judge import predictions
 from flashforest.exactness.recorded import Recorded
 from flashforest.forest import Forest
 from flashforest.forest.input_type import InputType
-from flashforest.project.counts import as_input, holds_counts
 from flashforest.project.manifest import Entry
 from flashforest.project.recording import Recording
 from flashforest.project.typical_rows import Columns, read_answers, read_features
+from flashforest.project.units import as_input, holds_counts, units_unclear
 from flashforest.support.wording import printable
 from flashforest.window.values import as_features
 
@@ -84,11 +84,7 @@ def _holds_counts(
         return entry.data_units == "counts"
     counts = holds_counts(columns, entry.input, scales, forest)
     if counts is None:
-        raise entry.error(
-            f"the whole numbers in {columns.table.path} could be counts or values in the model's "
-            "units; add data_units: counts or data_units: model",
-            "data",
-        )
+        raise units_unclear(entry, columns.table.path)
     return counts
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
@@ -15,7 +16,7 @@ from flashforest.forest.reading import Reading
 from flashforest.layouts import LAYOUTS
 from flashforest.layouts.contract import Placement
 from flashforest.support.sizes import format_size
-from flashforest.support.wording import suggestion
+from flashforest.support.wording import listing, suggestion
 from flashforest.support.yaml_document import Document
 
 VERSION = 1
@@ -55,6 +56,19 @@ class Entry:
 
     def states(self, key: str) -> bool:
         return key in self.document.values["models"][self.name]
+
+    def scales_of(self, names: Sequence[str], kind: str) -> dict[str, float]:
+        """`scale` for each of the names, which are features or channels, as `kind` says."""
+        assert self.scale is not None
+        if not isinstance(self.scale, dict):
+            return dict.fromkeys(names, self.scale)
+        if unknown := [name for name in self.scale if name not in names]:
+            hint = suggestion(unknown[0], names)
+            raise self.error(f"{unknown[0]!r} is not a {kind}; {hint}", "scale", unknown[0])
+        if missing := [name for name in names if name not in self.scale]:
+            hint = f"give 1 for a {kind} that needs no scale"
+            raise self.error(f"it lacks {listing(missing)}; {hint}", "scale")
+        return self.scale
 
     def error(self, cause: str, *keys: str | int) -> FlashforestError:
         """An error that points at this model, or at one of its keys."""

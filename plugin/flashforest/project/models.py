@@ -18,10 +18,10 @@ from flashforest.forest.resolution import fractional_features, with_scale
 from flashforest.layouts.contract import Request
 from flashforest.layouts.functions import functions_of
 from flashforest.project.manifest import Entry, Manifest, read_manifest
-from flashforest.project.windows import takes_doubles, with_settled_window
+from flashforest.project.windows import feature_precision, with_settled_window
 from flashforest.readers import load
 from flashforest.support.wording import listing, suggestion
-from flashforest.window.doubles import as_doubles
+from flashforest.window.precision import as_fitted
 
 if TYPE_CHECKING:
     from flashforest.project.data_file import Data
@@ -44,8 +44,8 @@ class Model:
     def library_rows(self, rows: NDArray[Any]) -> NDArray[Any]:
         """The forest's rows as the training library takes them."""
         scales = self.request.scales
-        if self.request.window and takes_doubles(self.original, self.entry):
-            rows = as_doubles(self.request.forest, rows)
+        if self.request.window and (precision := feature_precision(self.original, self.entry)):
+            rows = as_fitted(self.request.forest, rows, precision)
         return (rows * np.array(scales) if scales else rows)[:, self.source_order]
 
 
@@ -111,15 +111,9 @@ def _scales(forest: Forest, entry: Entry) -> NDArray[np.float64] | None:
             "this says what one count is, so it needs an input such as int16", "scale"
         )
     coded = {feature for feature, _, _ in forest.categories}
-    names = [name for name in forest.feature_names if name not in coded]
-    given = entry.scale if isinstance(entry.scale, dict) else dict.fromkeys(names, entry.scale)
-    for name in sorted(given.keys() - names)[:1]:
-        fault = "is a category, which has no scale" if name in coded else "is not a feature"
-        raise entry.error(f"{name!r} {fault}; {suggestion(name, names)}", "scale", name)
-    if missing := [name for name in names if name not in given]:
-        raise entry.error(
-            f"it lacks {listing(missing)}; give 1 for a feature that needs no scale", "scale"
-        )
+    if isinstance(entry.scale, dict) and (named := sorted(coded & entry.scale.keys())):
+        raise entry.error(f"{named[0]!r} is a category, which has no scale", "scale", named[0])
+    given = entry.scales_of([name for name in forest.feature_names if name not in coded], "feature")
     return np.array([given.get(name, 1) for name in forest.feature_names], np.float64)
 
 
@@ -144,6 +138,10 @@ def _check_resolution(forest: Forest, entry: Entry) -> None:
 
 def _check_calls(request: Request, entry: Entry) -> None:
     kinds = [function.kind for function in functions_of(request)]
+    if request.window:
+        from flashforest.layouts.window.stream import PUSH
+
+        kinds.append(PUSH)
     for index, kind in enumerate(request.calls):
         if kind not in kinds:
             raise entry.error(f"this model has no {kind}; it has {listing(kinds)}", "calls", index)

@@ -13,9 +13,9 @@ from flashforest import limits
 from flashforest.data.csv_table import Table
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest, Task
-from flashforest.project.counts import DECISIVE, agreement
 from flashforest.project.manifest import Entry
 from flashforest.project.typical_rows import read_answers
+from flashforest.project.units import DECISIVE, agreement, units_unclear
 from flashforest.window.counts import shows_counts
 from flashforest.window.recordings import Windows, windows_in
 from flashforest.window.sidecar import sidecar_of
@@ -29,6 +29,8 @@ _JUDGED_WINDOWS = 2000
 
 
 class Recording:
+    """Its windows of counts, cut as `flashforest features` cuts them, with their targets."""
+
     def __init__(self, path: Path, entry: Entry, forest: Forest) -> None:
         assert forest.window
         if sidecar_of(path).exists():
@@ -89,11 +91,7 @@ class Recording:
                 self._agreements(self._windows(c).samples)[0] for c in (True, False)
             )
             if max(as_counts, as_units) <= DECISIVE * min(as_counts, as_units):
-                raise self._entry.error(
-                    f"the whole numbers in {self.table.path} could be counts or values in the "
-                    "model's units; add data_units: counts or data_units: model",
-                    "data",
-                )
+                raise units_unclear(self._entry, self.table.path)
             counts = as_counts > as_units
         return counts
 

@@ -11,8 +11,7 @@ from flashforest.forest import Forest
 from flashforest.forest.resolution import fractional_features
 from flashforest.forest.window import SAMPLE_TYPES, Window
 from flashforest.project.manifest import Entry
-from flashforest.support.wording import listing, suggestion
-from flashforest.window.doubles import trained_on_doubles, with_double_features
+from flashforest.window.precision import fitted_on, with_features_as
 from flashforest.window.sidecar import check_same_features
 from flashforest.window.statistics import Feature, features_named
 
@@ -40,16 +39,15 @@ def with_settled_window(forest: Forest, entry: Entry) -> Forest:
     if forest.window is None and entry.scale is None:
         _check_is_in_counts(forest, features, window, entry)
     _check_reach(forest, features, window, entry)
-    settled = replace(forest, window=window)
-    return with_double_features(settled) if takes_doubles(forest, entry) else settled
+    settled, precision = replace(forest, window=window), feature_precision(forest, entry)
+    return with_features_as(settled, precision) if precision else settled
 
 
-def takes_doubles(original: Forest, entry: Entry) -> bool:
-    """Whether a model, as its file has it, compares features that were never rounded to float32."""
+def feature_precision(original: Forest, entry: Entry) -> str | None:
+    """The type of the features in training, where the thresholds must be set again for it."""
     if original.window or original.double_threshold is None:
-        return False
-    stated = entry.reading.fitted_on
-    return stated == "float64" if stated else trained_on_doubles(original)
+        return None
+    return entry.reading.fitted_on or fitted_on(original)
 
 
 def _window(own: Window | None, entry: Entry) -> Window:
@@ -60,27 +58,19 @@ def _window(own: Window | None, entry: Entry) -> Window:
             f"{entry.source.name} records no window, so this needs channels and length", "window"
         )
     if own:
-        given = {"channels": own.channels, "length": own.length} | given
-        given.setdefault("step", entry.window.get("length", own.step) if entry.window else own.step)
+        # A new length brings the default step with it.
+        step = given.get("length", own.step)
+        given = {"channels": own.channels, "length": own.length, "step": step} | given
     input_type = own.input if own and not entry.states("input") else entry.input.value
     try:
         window = Window.from_values({**given, "input": input_type})
     except FlashforestError as error:
         raise entry.error(str(error), "window" if input_type in SAMPLE_TYPES else "input") from None
 
-    scale = entry.scale
-    if scale is None:
-        trained = dict(zip(own.channels, own.scales, strict=True)) if own else {}
-        scale = {channel: trained.get(channel, 1.0) for channel in window.channels}
-    elif not isinstance(scale, dict):
-        scale = dict.fromkeys(window.channels, scale)
-    for name in sorted(scale.keys() - window.channels)[:1]:
-        hint = suggestion(name, window.channels)
-        raise entry.error(f"{name!r} is not a channel; {hint}", "scale", name)
-    if missing := [channel for channel in window.channels if channel not in scale]:
-        raise entry.error(f"it lacks {listing(missing)}", "scale")
+    trained = dict(zip(own.channels, own.scales, strict=True)) if own else {}
+    scales = trained if entry.scale is None else entry.scales_of(window.channels, "channel")
     try:
-        return replace(window, scales=tuple(scale[channel] for channel in window.channels))
+        return replace(window, scales=tuple(scales.get(name, 1.0) for name in window.channels))
     except FlashforestError as error:
         raise entry.error(str(error), "scale") from None
 

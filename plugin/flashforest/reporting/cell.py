@@ -22,7 +22,8 @@ from flashforest.device.stack import stack_bound
 from flashforest.device.toolchain import Compiler
 from flashforest.errors import FlashforestError
 from flashforest.layouts.contract import Request
-from flashforest.layouts.functions import functions_of
+from flashforest.layouts.functions import Function, functions_of
+from flashforest.layouts.window.stream import PUSH, stream_symbols
 from flashforest.reporting.figures import Cell, FlashLatency, Latency
 
 #: A model estimated at this many times its board's flash is not worth compiling.
@@ -38,7 +39,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Job:
+class CellJob:
     request: Request
     layout: str
     #: Or why there is none.
@@ -52,7 +53,7 @@ class Job:
         return None if self.request.placement.section else self.request.board.flash_size
 
 
-def measure_cell(job: Job) -> tuple[Cell, NDArray[Any] | None]:
+def measure_cell(job: CellJob) -> tuple[Cell, NDArray[Any] | None]:
     """The figures, and what `predict` gives for the data if a tolerance lets that vary."""
     request = job.request
     cell, answers = Cell(request.board.name, job.layout), None
@@ -96,25 +97,31 @@ def _noting(cell: Cell, missing: str) -> Iterator[None]:
 def _link(cell: Cell, request: Request, compiler: Compiler, work: Path) -> Image:
     """Returns an image that has `predict`."""
     board, functions = request.board, functions_of(request)
-    called = [each.symbol for each in functions if each.kind in request.calls]
+    called = [each for each in functions if each.kind in request.calls] or functions[:1]
+    roots = _symbols(called, with_stream=PUSH in request.calls)
+    every = _symbols(functions, with_stream=bool(request.window))
     objects = compiler.keeping_listings().compile(work / "source", work)
-    image = whole = compiler.link(objects, called, work / "called.elf")
-    if len(called) < len(functions):
-        whole = compiler.link(objects, [each.symbol for each in functions], work / "all.elf")
+    image = compiler.link(objects, roots, work / "called.elf")
+    whole = image if roots == every else compiler.link(objects, every, work / "all.elf")
     cell.compiler = compiler.description
     cell.flash, cell.flash_all_functions, cell.ram = image.flash, whole.flash, image.ram
     cell.flash_by_kind, cell.flash_by_symbol = image.flash_by_kind, image.flash_by_symbol
-    cell.stack = max(stack_bound(image, symbol, board.instruction_set) for symbol in called)
+    cell.stack = max(stack_bound(image, symbol, board.instruction_set) for symbol in roots)
     with _noting(cell, "no bound on cycles"):
-        bound = max(cycle_bound(image, symbol, board) for symbol in called)
+        bound = max(cycle_bound(image, each.symbol, board) for each in called)
         if board.core in TIMED_CORES:
             cell.cycle_bound = bound
         else:
             cell.instruction_bound = bound
-    return image if functions[0].symbol in called else whole
+    return image if functions[0] in called else whole
 
 
-def _check_limits(cell: Cell, job: Job) -> None:
+def _symbols(functions: list[Function], with_stream: bool) -> list[str]:
+    symbols = [function.symbol for function in functions]
+    return symbols + stream_symbols(functions) if with_stream else symbols
+
+
+def _check_limits(cell: Cell, job: CellJob) -> None:
     request, board = job.request, job.request.board
     assert cell.flash is not None
     stack, ram = cell.stack or 0, cell.ram or 0
@@ -132,7 +139,7 @@ def _check_limits(cell: Cell, job: Job) -> None:
             cell.notes.append(f"{used - size:,} {more} than the {owner}'s {size:,}")
 
 
-def _run(cell: Cell, job: Job, image: Image, work: Path) -> NDArray[Any] | None:
+def _run(cell: Cell, job: CellJob, image: Image, work: Path) -> NDArray[Any] | None:
     request, board, sample = job.request, job.request.board, job.sample
     predict = functions_of(request)[0]
     graded = request.rows if request.tolerance else None
@@ -155,7 +162,7 @@ def _run(cell: Cell, job: Job, image: Image, work: Path) -> NDArray[Any] | None:
     return None if graded is None else result.answers.predict[len(timed) :]
 
 
-def _add_times(cell: Cell, job: Job, runs: list[emulator.Run]) -> None:
+def _add_times(cell: Cell, job: CellJob, runs: list[emulator.Run]) -> None:
     board = job.request.board
 
     def latency(cycles: list[NDArray[np.int64]]) -> Latency:

@@ -19,8 +19,10 @@ def failures(report: Report) -> list[str]:
 
 
 def _faults(model: ModelReport, cell: Cell) -> Iterator[str]:
-    if model.flash_budget is not None and model.calls is None and model.task != "regression":
-        cure = "list those that the firmware uses in `calls`, such as calls: [predict]"
+    has_more = model.task != "regression" or model.stream_bytes
+    if model.flash_budget is not None and model.calls is None and has_more:
+        example = "predict, push" if model.stream_bytes else "predict"
+        cure = f"list those that the firmware uses in `calls`, such as calls: [{example}]"
         if cell.flash_all_functions is None:
             yield f"predict fits the budget, but the other functions were not measured; {cure}"
         elif cell.flash_all_functions > model.flash_budget:

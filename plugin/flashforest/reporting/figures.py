@@ -56,7 +56,7 @@ class Cell:
     flash_share: float | None = None
     flash_by_kind: dict[str, int] = field(default_factory=dict)
     flash_by_symbol: dict[str, int] = field(default_factory=dict)
-    #: With every function that gives an answer linked.
+    #: With every function that gives an answer linked, and any stream's.
     flash_all_functions: int | None = None
     ram: int | None = None
     stack: int | None = None

@@ -20,7 +20,7 @@ from flashforest.layouts.contract import Request
 from flashforest.layouts.window import stream_bytes
 from flashforest.project.grades import grade
 from flashforest.project.models import Model
-from flashforest.reporting.cell import Job, Sample, measure_cell
+from flashforest.reporting.cell import CellJob, Sample, measure_cell
 from flashforest.reporting.figures import FORMAT, Cell, ModelReport, Report, Scored
 from flashforest.window.probes import probe_windows
 from flashforest.window.values import as_features
@@ -49,7 +49,7 @@ def measure_models(
     """Model the cycles over `rows` probes and as many rows of data, in `jobs` processes."""
     samples = [_sample(model.request, rows) for model in models]
     tasks = [
-        Job(
+        CellJob(
             replace(model.request, board=target.board),
             layout,
             target.compiler,
@@ -116,13 +116,10 @@ def _model_report(model: Model, sample: Sample, measured: list[_Measured]) -> Mo
 def _graded(model: Model, measured: list[_Measured]) -> list[Cell]:
     request = model.request
     if model.data and (model.entry.target or request.tolerance):
-        exact = (
-            None
-            if request.tolerance
-            else grade(
-                model, predictions(request.forest, as_features(request.forest, model.data.rows))
-            )
-        )
+        exact = None
+        if not request.tolerance:  # Every layout then gives the forest's own answers.
+            features = as_features(request.forest, model.data.rows)
+            exact = grade(model, predictions(request.forest, features))
         for cell, answers in measured:
             if found := exact if answers is None else grade(model, answers):
                 cell.scores = [Scored(s.name, s.value, s.lines()) for s in found.scores]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from flashforest.reporting.figures import Cell, Latency, ModelReport, Report
 
@@ -53,9 +53,12 @@ def report_text(report: Report) -> str:
 
 def summary(model: ModelReport) -> str:
     """What the model is, in a line."""
+    features = (
+        f"features of {model.input} samples" if model.stream_bytes else f"{model.input} features"
+    )
     return (
         f"{model.task} from {model.source}; {model.trees:,} trees, {model.nodes:,} nodes, "
-        f"{len(model.features):,} {model.input} features"
+        f"{len(model.features):,} {features}"
     )
 
 
@@ -88,10 +91,12 @@ def microseconds(value: float) -> str:
 def remarks(model: ModelReport) -> Iterator[tuple[str, str]]:
     """What the table has no column for, each thing said once with the rows that it is true of."""
 
-    def grouped(label: str, texts: Callable[[Cell], list[str]]) -> Iterator[tuple[str, str]]:
+    def grouped(
+        label: str, texts: Callable[[Cell], Sequence[str | None]]
+    ) -> Iterator[tuple[str, str]]:
         cells_of: dict[str, list[Cell]] = {}
         for cell in model.results:
-            for text in texts(cell):
+            for text in filter(None, texts(cell)):
                 cells_of.setdefault(text, []).append(cell)
         for text, cells in cells_of.items():
             yield label + _which(model, cells), text
@@ -109,24 +114,13 @@ def remarks(model: ModelReport) -> Iterator[tuple[str, str]]:
     if model.calls:
         yield "Calls", ", ".join(model.calls)
     yield from grouped("Score", lambda cell: ["\n".join(score.lines) for score in cell.scores])
+    yield from grouped("Tolerance", _changed_by_tolerance)
     yield from grouped(
-        "Tolerance",
-        lambda c: (
-            []
-            if c.changed_by_tolerance is None
-            else [f"it changes the answer for {c.changed_by_tolerance:,} rows of the data"]
-        ),
+        "Timing", lambda c: [_COUNTED] if c.mean_instructions and not c.zero_wait else []
     )
-    yield from grouped(
-        "Timing",
-        lambda c: [_COUNTED] if c.mean_instructions and not c.zero_wait else [],
-    )
-    yield from grouped("Error bound", lambda cell: [cell.error_bound] if cell.error_bound else [])
-    yield from grouped(
-        "Unused features",
-        lambda c: [] if c.unused_features is None else [", ".join(c.unused_features) or "none"],
-    )
-    yield from grouped("Compiler", lambda cell: [cell.compiler] if cell.compiler else [])
+    yield from grouped("Error bound", lambda cell: [cell.error_bound])
+    yield from grouped("Unused features", _unused_features)
+    yield from grouped("Compiler", lambda cell: [cell.compiler])
     yield from grouped("Flash timing", lambda cell: [each.timing for each in cell.with_flash[:1]])
     if any(cell.zero_wait or cell.mean_instructions for cell in model.results):
         probes = f"{model.probe_rows:,} probes made from the thresholds"
@@ -135,6 +129,15 @@ def remarks(model: ModelReport) -> Iterator[tuple[str, str]]:
             yield "Rows", f"means are over {data}; the worst is over those and {probes}"
         else:
             yield "Rows", f"{probes}; give the model `data` for typical figures"
+
+
+def _changed_by_tolerance(cell: Cell) -> list[str]:
+    count = cell.changed_by_tolerance
+    return [] if count is None else [f"it changes the answer for {count:,} rows of the data"]
+
+
+def _unused_features(cell: Cell) -> list[str]:
+    return [] if cell.unused_features is None else [", ".join(cell.unused_features) or "none"]
 
 
 def _which(model: ModelReport, cells: list[Cell]) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from flashforest.building.generation import fingerprint, generate_files
+from flashforest.building.generation import fingerprint, folder_files, generate_layout
 from flashforest.building.output_folder import update_folder
 from flashforest.building.placement import check_placement
 from flashforest.device.image import Image
@@ -123,9 +123,9 @@ def _trial(
 ) -> Trial:
     if generated is None:
         generated = work / "source"
-        output = generate_files([model])
-        check_placement([model], output.generated)
-        update_folder(generated, output.files)
+        made = {model.request.name: generate_layout(model)}
+        check_placement([model], made)
+        update_folder(generated, folder_files([model], made))
     else:
         _check_is_current(model, generated)
     try:

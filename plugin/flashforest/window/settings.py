@@ -40,8 +40,7 @@ def window_and_features(
 
 
 def _names(values: Any, key: str) -> list[str]:
-    if isinstance(values, str) or not np.iterable(values):
-        raise FlashforestError(f"{key} must be a list of names")
-    if not all(isinstance(value, str) for value in values):
+    is_list = np.iterable(values) and not isinstance(values, str)
+    if not is_list or not all(isinstance(value, str) for value in values):
         raise FlashforestError(f"{key} must be a list of names")
     return [str(value) for value in values]

@@ -39,22 +39,24 @@ def write_sidecar(table: Path, carried: Carried) -> None:
 
 def carried_by(tables: Sequence[Path]) -> Carried | None:
     """What `flashforest features` recorded of the tables, which must agree. None if nothing."""
-    found = [_read(sidecar_of(table)) for table in tables]
-    for table, each in zip(tables, found, strict=True):
-        if (each and each.window) != (found[0] and found[0].window):
-            if each is None or found[0] is None:
-                plain, cut = (table, tables[0]) if each is None else (tables[0], table)
-                raise FlashforestError(
-                    f"{cut} is a table of windows, but {plain} has no {sidecar_of(plain).name} "
-                    "beside it; if it is a recording, run `flashforest features` on it with the "
-                    "same options"
-                )
-            said = [f"windows of {one.window}" for one in (each, found[0])]
+    found = {table: carried for table in tables if (carried := _read(sidecar_of(table)))}
+    if not found:
+        return None
+    first, carried = next(iter(found.items()))
+    for table in tables:
+        if table not in found:
             raise FlashforestError(
-                f"{sidecar_of(table)} gives {said[0]}, but {sidecar_of(tables[0])} gives "
-                f"{said[1]}; make the tables with the same options of `flashforest features`"
+                f"{first} is a table of windows, but {table} has no {sidecar_of(table).name} "
+                "beside it; if it is a recording, run `flashforest features` on it with the "
+                "same options"
             )
-    return found[0] if found else None
+        if found[table].window != carried.window:
+            raise FlashforestError(
+                f"{sidecar_of(table)} gives windows of {found[table].window}, but "
+                f"{sidecar_of(first)} gives windows of {carried.window}; make the tables with the "
+                "same options of `flashforest features`"
+            )
+    return carried
 
 
 def with_window(forest: Forest, tables: Sequence[Path]) -> Forest:

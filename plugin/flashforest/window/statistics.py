@@ -18,8 +18,8 @@ from flashforest.forest.window import Window
 from flashforest.support.wording import listing, printable, suggestion
 from flashforest.window import spectrum
 
-#: Takes an object with the length `n` and each total. A total's also has the sample `x` and the
-#: one before it, `last`, which for the first sample is itself.
+#: Takes an object with the window's length `n`, and each total by its name. A total's formula may
+#: also read the sample `x`, and `last`: the sample before it, or for the first sample itself.
 Formula = Callable[[Any], Any]
 
 

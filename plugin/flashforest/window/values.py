@@ -63,6 +63,7 @@ def values_of(keys: NDArray[np.int64], feature: Feature, window: Window) -> NDAr
         if statistic.is_a_sample:
             return values
         inner, outer = (np.asarray(rough * (1 + by), np.float32) for by in (-_DOUBT, _DOUBT))
+    # So near the midpoint of two float32s, only exact arithmetic can tell the side.
     for place in np.flatnonzero(inner != outer):
         sides = inner[place], outer[place]
         middle = sum(Fraction(min(abs(float(side)), 2.0**128)) for side in sides) / 2

@@ -14,7 +14,8 @@ from flashforest.layouts.inner import nested
 from flashforest.layouts.window.cuts import cut_tables
 from flashforest.layouts.window.estimates import code_bytes, stack_bytes
 from flashforest.layouts.window.keys import Keys, Ranking
-from flashforest.layouts.window.sums import ROUND
+from flashforest.layouts.window.rounds import ROUND, assembly_for, tuned_loops
+from flashforest.layouts.window.stream import PUSH, Stream
 from flashforest.window import spectrum
 
 _TUNING_ROWS = 4000
@@ -47,29 +48,34 @@ def for_blob(request: Request) -> tuple[Request, bytes]:
 
 def stream_bytes(request: Request) -> int:
     """The most RAM that one stream of a model with a window takes."""
-    return Keys(request.forest, Ranking.WIDE, request.updatable).sums.stream_size
+    sums = Keys(request.forest, Ranking.WIDE, request.updatable).sums
+    return Stream(sums, bool(tuned_loops(sums, request.board))).size
 
 
 class FrontEnd:
+    """The plan of everything that comes before the inner forest."""
+
     def __init__(self, request: Request, ranking: Ranking) -> None:
         assert request.window and request.window.input == request.input.value
         self.request, self.window = request, request.window
+        #: The kinds of function that are called on the inner forest.
+        self.calls = tuple(kind for kind in request.calls if kind != PUSH) or ("predict",)
         self.keys = Keys(request.forest, ranking, request.updatable)
         self.sums = self.keys.sums
-        if self.sums.stream_size >= 2 ** (request.board.int_bits - 1):
+        self.tuned = tuned_loops(self.sums, request.board)
+        self.stream = Stream(self.sums, bool(self.tuned))
+        if self.stream.size >= 2 ** (request.board.int_bits - 1):
             raise FlashforestError(
-                f"a stream would take {self.sums.stream_size:,} bytes, which is more than one "
+                f"a stream would take {self.stream.size:,} bytes, which is more than one "
                 f"object may on {request.board.name}; use a shorter window or a longer step"
             )
         self.tables = cut_tables(self.keys.keys)
         groups = self.sums.groups
-        # An 8-bit core has too few registers to gain from rounds.
-        has_rounds = request.board.int_bits > 16 and self.window.length >= ROUND
-        self.tuned = [group for group in groups if group.quick and has_rounds]
+        #: What one window takes, for the bounds of loops: transforms, bins and square roots.
         self.transforms = sum(len(group.users) for group in groups if group.bands)
         self.bins = sum(2 * len(g.users) * len(bins) for g in groups for bins in g.bands.values())
         rooted = sum(not (group.signal.is_channel or group.signal.squared) for group in groups)
-        self.magnitudes_taken = 2 * (self.window.length + 1) * rooted
+        self.roots = 2 * (self.window.length + 1) * rooted
 
     @cached_property
     def inner(self) -> Request:
@@ -80,6 +86,7 @@ class FrontEnd:
             name=f"{request.name}_forest",
             forest=self.keys.forest,
             input=self.keys.input,
+            calls=self.calls,
             rows=None if rows is None else self.keys.rows(rows[:: 1 + len(rows) // _TUNING_ROWS]),
             flash_budget=None if flash is None else max(flash - sum(self.flash.values()), 1),
             stack_budget=None if stack is None else max(stack - self.stack, 1),
@@ -103,7 +110,9 @@ class FrontEnd:
             "keys": self.keys,
             "sums": self.sums,
             "spectrum": spectrum,
+            "stream": self.stream,
             "round": ROUND,
+            "assembly": assembly_for(self.request.board),
         }
         parts = ["sums.h", "sums.c", "window.c", "stream.h", "stream.c"]
         parts += ["blob.h", "blob.c"] * self.request.updatable

@@ -6,14 +6,16 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from flashforest.layouts.window.expressions import size_of
-from flashforest.layouts.window.sums import ROUND
+from flashforest.layouts.window.rounds import ROUND
+from flashforest.layouts.window.stream import PUSH
 from flashforest.window import spectrum
 
 if TYPE_CHECKING:
     from flashforest.layouts.window import FrontEnd
 
 _INSTRUCTION_SETS = ("thumb1", "thumb2", "rv32", "avr")
-#: For each of those, a fit from above to what GCC -Os links for 130 random sets of features.
+#: Each part's bytes on those. They are fitted, as the least that leave every estimate above what
+#: GCC -Os links for random sets of features, so one may stand in for another.
 _BYTES = {
     "band": (0, 0, 32, 0),
     "call": (19, 3, 17, 0),
@@ -36,6 +38,15 @@ _BYTES = {
     "square in a wide magnitude": (9, 7, 13, 80),
     "square root": (0, 21, 14, 0),
     "step": (6, 9, 11, 32),
+    "stream batch": (304, 265, 315, 0),
+    "stream function": (48, 48, 56, 128),
+    "stream of samples": (112, 112, 136, 320),
+    "stream of several steps": (0, 0, 0, 265),
+    "stream of sums": (128, 117, 222, 541),
+    "stream signal": (48, 77, 67, 23),
+    "stream square": (0, 0, 0, 194),
+    "stream word": (23, 18, 24, 35),
+    "stream word added singly": (2, 0, 0, 67),
     "transform": (609, 324, 380, 1056),
     "tuned extreme": (84, 64, 61, 0),
     "tuned loop": (30, 78, 38, 0),
@@ -64,7 +75,7 @@ def code_bytes(front: FrontEnd) -> int:
 
 
 def stack_bytes(front: FrontEnd) -> int:
-    """Beyond the inner forest's, under whose frames the sums and keys lie."""
+    """What it adds to the inner forest's stack. The sums and keys stay while the forest runs."""
     keys = len(front.keys.keys) * front.keys.input.dtype.itemsize
     transform = 4 * front.window.length + _TRANSFORM_STACK if front.transforms else 0
     return front.sums.size + keys + _FRAMES_STACK + transform
@@ -72,7 +83,9 @@ def stack_bytes(front: FrontEnd) -> int:
 
 def _parts(front: FrontEnd) -> Counter[str]:
     parts = _sums_parts(front) + _keys_parts(front)
-    parts.update({"front end": 1, "function": len(front.request.calls)})
+    parts.update({"front end": 1, "function": len(front.calls)})
+    if PUSH in front.request.calls:
+        parts += _stream_parts(front)
     parts["long multiplication"] = any(
         parts[part] for part in ("product", "transform", "square in a wide magnitude")
     )
@@ -85,10 +98,11 @@ def _sums_parts(front: FrontEnd) -> Counter[str]:
         parts["group"] += 1
         parts["signal"] += len(group.users)
         parts["signal's total"] += len(group.users) * len(group.members)
-        tuned = group.quick if group in front.tuned else {}
+        loop = front.tuned.get(group)
+        tuned = loop.totals if loop else {}
         parts["tuned loop"] += bool(tuned)
-        parts["second loop"] += bool(tuned and group.others)
-        parts["call"] += len(group.users) * bool(tuned and group.others)
+        parts["second loop"] += bool(loop and loop.others)
+        parts["call"] += len(group.users) * bool(loop and loop.others)
         if group.running and (not tuned or front.window.length % ROUND):
             parts["plain loop"] += 1
             parts["plain total"] += len(group.running)
@@ -113,6 +127,24 @@ def _sums_parts(front: FrontEnd) -> Counter[str]:
     if front.transforms:
         parts["transform"] = 1
         parts["odd transform"] = spectrum.odd_part(front.window.length) > 1
+    return parts
+
+
+def _stream_parts(front: FrontEnd) -> Counter[str]:
+    stream = front.stream
+    parts = Counter({"stream function": len(front.calls)})
+    if stream.keeps_samples:
+        return parts + Counter(["stream of samples"])
+    parts["stream of sums"] = 1
+    parts["stream of several steps"] = stream.earlier > 1
+    parts["stream batch"] = bool(stream.batch)
+    for group in front.sums.groups:
+        words = sum(max(size_of(member.type) // 4, 1) for member in group.members)
+        parts["stream signal"] += len(group.users)
+        parts["stream word"] += words * (2 if stream.earlier else 1)
+        parts["stream word added singly"] += words * (1 if stream.batch else len(group.users))
+        if not group.signal.is_channel:
+            parts["stream square"] += len(group.signal.channels)
     return parts
 
 

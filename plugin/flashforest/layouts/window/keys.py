@@ -25,7 +25,8 @@ class Ranking(Enum):
     ALL = auto()
     #: Those that do not fit int32.
     WIDE = auto()
-    #: Those, among all their cuts together, so that a blob's table needs no check on the device.
+    #: The same keys, each ranked among the cuts of them all. A blob then holds a single table,
+    #: which needs no check on the device.
     WIDE_TOGETHER = auto()
 
 
@@ -33,7 +34,7 @@ class Ranking(Enum):
 class Key:
     """One input of the inner forest."""
 
-    #: Those that stand on it, as `ax_std` and `ax_var` do on one.
+    #: Features may share a key, as `ax_std` and `ax_var` do.
     features: list[Feature]
     expression: Expression
     #: In order, the greatest keys that go left at some test. None if the key is passed as it is.
@@ -102,13 +103,8 @@ class Keys:
             for key in self.keys:
                 key.cuts = np.unique(cuts[key])
             most = max(len(key.cuts) for key in self.keys if key.cuts is not None)
-            return (
-                InputType.UINT8
-                if most < 2**8
-                else InputType.UINT16
-                if most < 2**16
-                else InputType.INT32
-            )
+            types = InputType.UINT8, InputType.UINT16, InputType.INT32
+            return next(each for each in types if most <= np.iinfo(each.dtype).max)
         wide = [key for key in self.keys if key.cut_type == "int64_t"]
         for key in wide:
             sharing = wide if ranking is Ranking.WIDE_TOGETHER else [key]

@@ -21,10 +21,6 @@ from flashforest.layouts.window.expressions import (
 from flashforest.window import spectrum
 from flashforest.window.statistics import TOTALS, Feature, Fold, Signal, bins_of
 
-#: A channel's tuned loop gathers these, `ROUND` samples at a time.
-QUICK = ("sum", "squares", "least", "greatest")
-ROUND = 8
-
 
 class Operands:
     """What a formula is given in order to write C: each total of a signal, as `prefix` + name."""
@@ -103,21 +99,13 @@ class Group:
         return sorted(members, key=lambda member: -size_of(member.type))
 
     @property
-    def quick(self) -> dict[str, Member]:
-        return {m.name: m for m in self.running if m.name in QUICK and self.signal.is_channel}
-
-    @property
-    def others(self) -> list[Member]:
-        return [member for member in self.running if member.name not in self.quick]
-
-    @property
     def needs_samples(self) -> bool:
         return bool(self.later or self.bands)
 
     @property
     def size(self) -> int:
         """The struct's bytes, at most."""
-        return _padded(sum(size_of(member.type) for member in self.members), 8)
+        return padded(sum(size_of(member.type) for member in self.members))
 
 
 class Sums:
@@ -135,6 +123,8 @@ class Sums:
                 groups[kind] = Group(len(groups), signal, Operands(signal, window), needs[signal])
             groups[kind].users[signal] = member
         self.groups = list(groups.values())
+        #: Those that any signal reads.
+        self.channels = sorted({channel for signal in needs for channel in signal.channels})
         self.size = sum(group.size * len(group.users) for group in self.groups)
 
     def key(self, feature: Feature) -> Expression:
@@ -143,27 +133,7 @@ class Sums:
         key: Expression = feature.statistic.key(Operands(feature.signal, self.window, prefix))
         return key
 
-    @property
-    def earlier(self) -> int:
-        """How many whole steps a window has before the one in which it ends."""
-        return (self.window.length - 1) // self.window.step
 
-    @property
-    def keeps_samples(self) -> bool:
-        """Whether a stream holds samples: a statistic needs them, or partial sums take more."""
-        needed = any(group.needs_samples for group in self.groups)
-        return needed or (self.earlier + 1) * self.size > max(self._sample_bytes, 2 * self.size)
-
-    @property
-    def stream_size(self) -> int:
-        """The bytes of a stream, at most."""
-        held = self._sample_bytes if self.keeps_samples else (self.earlier + 1) * self.size
-        return self.size + _padded(held, 8) + 8
-
-    @property
-    def _sample_bytes(self) -> int:
-        return self.window.size * size_of(self.window.input)
-
-
-def _padded(size: int, unit: int) -> int:
-    return size + -size % unit
+def padded(size: int) -> int:
+    """The most bytes that a struct with members of this size takes."""
+    return size + -size % 8

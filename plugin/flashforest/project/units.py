@@ -5,13 +5,16 @@ With `scale`, a file may hold counts or values in the model's units. `holds_coun
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from flashforest.errors import FlashforestError
 from flashforest.forest import Forest, silent_floats
 from flashforest.forest.input_type import InputType
+from flashforest.project.manifest import Entry
 from flashforest.project.typical_rows import Columns
 from flashforest.window.counts import as_counts, shows_counts
 
@@ -41,12 +44,22 @@ def holds_counts(
     return shows_counts([columns.values], input_type.value, scales)
 
 
+def units_unclear(entry: Entry, path: Path) -> FlashforestError:
+    """The error for a `data` file that could be in either units."""
+    return entry.error(
+        f"the whole numbers in {path} could be counts or values in the model's units; "
+        "add data_units: counts or data_units: model",
+        "data",
+    )
+
+
 def agreement(
     forest: Forest, rows: NDArray[np.float64], judged: NDArray[np.bool_], whole: bool = False
 ) -> float:
-    """How far the rows and the thresholds, or the `whole` ones, span the same range, from 0 to 1.
+    """How far the rows and the thresholds of the `judged` features span one range, from 0 to 1.
 
-    Thresholds lie among the training rows, so typical rows in the wrong units miss them.
+    Thresholds lie among the training rows, so typical rows in the wrong units miss them. With
+    `whole`, the thresholds are those for integer inputs.
     """
     overlaps = []
     finite = np.isfinite(forest.threshold)
