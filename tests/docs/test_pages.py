@@ -25,7 +25,7 @@ def test_the_example_runs(tmp_path, monkeypatch):
 
 def test_every_suffix_and_objective_is_listed():
     assert all(f"`{suffix}`" in page("models.md") for each in FORMATS for suffix in each.suffixes)
-    listed = set(re.findall("`(.*?)`", page("boosters-onnx-r.md")))
+    listed = set(re.findall("`(.*?)`", page("models.md")))
     objectives = {
         re.sub("^rank:.*", "rank:*", name) for name in {*xgboost._LINKS, *lightgbm._LINKS}
     }

@@ -143,8 +143,8 @@ def _data_lines(checked: Verification) -> Iterator[tuple[str, str]]:
         yield "expected", f"{differs.sum():,} of {len(differs):,} recorded predictions differ"
         if between := checked.data_rows - len(differs):
             yield "", f"{between:,} more lie between two counts, and checked only the reading"
-    if changed := checked.changed_by_rounding:
-        yield "rounding", f"{changed:,} data rows have more digits than float32, and that changes"
+    if rounded := checked.changed_by_rounding:
+        yield "rounding", f"{rounded:,} data rows have more digits than float32, and that changes"
         yield "", 'their answers; train on X.astype("float32"), or pass counts with `scale`'
     if checked.grade is None:
         return

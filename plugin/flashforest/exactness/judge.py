@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flashforest.forest import Forest, Link, Task
-from flashforest.forest.model import TIE
+from flashforest.forest.model import TIE, spans
 
 VOTE_ERROR = 1e-6
 BOOSTED_ERROR = 1e-5
@@ -134,11 +133,10 @@ def _parted(got: Answers, outputs: Sequence[Forest]) -> Iterator[Answers]:
     if len(outputs) == 1:
         yield got
         return
-    spans = pairwise(accumulate((len(output.labels) for output in outputs), initial=0))
-    for number, (first, end) in enumerate(spans):
+    for number, classes in enumerate(spans(len(output.labels) for output in outputs)):
         yield Answers(
             None if got.predict is None else got.predict[:, number],
-            None if got.predict_proba is None else got.predict_proba[:, first:end],
+            None if got.predict_proba is None else got.predict_proba[:, classes],
         )
 
 
@@ -174,9 +172,10 @@ def _wrong_predictions(
     got = np.ravel(got)
     chosen = got[:, None] == np.array(forest.class_values)
     if expected.predict_proba is None:
+        assert expected.score is not None
         error = value_error(forest, rows, expected.score, tolerance)[:, 0]
         boundary = -np.exp(-forest.cutoff) if forest.link is Link.ISOLATION else forest.cutoff
-        close = chosen.any(axis=1) & (np.abs(np.ravel(expected.score) - boundary) <= error)  # type: ignore[arg-type]
+        close = chosen.any(axis=1) & (np.abs(np.ravel(expected.score) - boundary) <= error)
     else:
         weights = np.array(forest.class_weights or (1.0,))
         merit = expected.predict_proba * weights

@@ -33,9 +33,8 @@ class Recorded:
                 judge(forest, rows, Answers(predict=classes), tolerance=tolerance).wrong["predict"]
                 for classes in (got, self.answers)
             ]
-            differs = (got != self.answers).reshape(len(got), -1).any(axis=1) & (
-                wrong[0] | wrong[1]
-            )
+            unequal = (got != self.answers).reshape(len(got), -1).any(axis=1)
+            differs = unequal & np.any(wrong, axis=0)
         else:
             allowed = value_error(forest, rows, self.answers, tolerance) + _rounding(self.answers)
             differs = ~(np.abs(got.reshape(allowed.shape) - self.answers) <= allowed).all(axis=1)

@@ -27,6 +27,10 @@ _VOTE_SUM_SLACK = 1e-4
 def check_count(count: int, limit: int, what: str) -> None:
     """Refuse a model that has none of `what`, or too many."""
     _require(count > 0, f"the model has no {what}")
+    check_limit(count, limit, what)
+
+
+def check_limit(count: int, limit: int, what: str) -> None:
     _require(count <= limit, f"the model has {count:,} {what}; the limit is {limit:,}")
 
 
@@ -35,8 +39,6 @@ def check_forest(forest: Forest) -> None:
     check_count(len(forest.roots), limits.MAX_TREES, "trees")
     check_count(len(forest.feature_names), limits.MAX_FEATURES, "features")
     check_count(forest.score_count, limits.MAX_CLASSES, "classes or outputs")
-    if forest.output_labels:
-        check_count(len(forest.output_labels), limits.MAX_OUTPUTS, "classified outputs")
     _require_distinct(forest.feature_names, "features are named")
     _require(forest.naming in ("model", "position", "unordered"), "its feature naming is unknown")
     _check_nodes(forest)
@@ -89,6 +91,7 @@ def _check_nodes(forest: Forest) -> None:
 
 
 def _check_outputs(forest: Forest) -> None:
+    check_limit(len(forest.output_labels), limits.MAX_OUTPUTS, "classified outputs")
     plain = forest.task is Task.CLASSIFICATION and not (forest.labels or forest.class_weights)
     matches = all(forest.output_labels) and sum(score_counts(forest)) == forest.score_count
     _require(plain and matches, "its outputs' labels do not match its scores")

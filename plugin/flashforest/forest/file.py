@@ -147,7 +147,7 @@ def _checked_header(header: dict[str, Any], version: int) -> dict[str, Any]:
     for key in sorted(found.keys() | expected.keys()):
         if found.get(key) is not expected.get(key):
             raise FlashforestError(f"the header's {key!r} is missing, unknown or of the wrong type")
-    if header["nodes"]:
+    if header["nodes"]:  # Trees may be single leaves.
         check_count(header["nodes"], limits.MAX_NODES, "nodes")
     for count in ("trees", "leaves", "scores"):
         check_count(header[count], limits.MAX_LEAF_VALUES, count)

@@ -17,12 +17,12 @@ from flashforest.forest.window import Window
 
 Label = int | float | str | bool
 
-# `whole_threshold` spans int32 and one step below it, where no input goes left.
+#: `whole_threshold` spans int32 and one step below it, where no input goes left.
 WHOLE_LOWEST = -(2**31) - 1
 WHOLE_HIGHEST = 2**31 - 1
 
 _WALKS_AT_ONCE = 1 << 16
-# Sums of fractional votes that are equal on paper differ by less than this.
+#: Sums of fractional votes that are equal on paper differ by less than this.
 TIE = 1e-12
 
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from flashforest.forest import WHOLE_HIGHEST, WHOLE_LOWEST
+from flashforest.forest import WHOLE_HIGHEST, WHOLE_LOWEST, silent_floats
 
 #: Takes feature numbers and one raw value for each, and gives what the trees see. It never falls.
 Transform = Callable[[NDArray[Any], NDArray[np.float64]], NDArray[np.float64]]
@@ -23,6 +23,8 @@ Transform = Callable[[NDArray[Any], NDArray[np.float64]], NDArray[np.float64]]
 _INFINITY = np.float32(np.inf)
 # The steps that data is recorded in: decimal places, and the binary fractions of a converter.
 _STEPS = sorted({*(10.0**-n for n in range(12)), *(2.0**-n for n in range(25))}, reverse=True)
+# What random values would do less often than this is taken as a fact about the data.
+_COINCIDENCE = 1e-3
 
 
 class Precision(Enum):
@@ -49,7 +51,7 @@ def below(threshold: ArrayLike) -> NDArray[np.float64]:
 
 def widened(threshold: ArrayLike) -> NDArray[np.float64]:
     """The thresholds for which a float64's `<=` means that of its cast to float32."""
-    with np.errstate(all="ignore"):
+    with silent_floats():
         cut = _rounded_down(np.asarray(threshold, np.float64))
         # A cast rounds as if the infinities were the next powers of two.
         low, high = (
@@ -73,10 +75,10 @@ def grid_step(values: NDArray[np.float64], slack: float, share: float = 1.0) -> 
     for step in _STEPS:
         hits = np.count_nonzero(abs(values - step * np.round(values / step)) <= slack)
         if hits >= share * len(values) and 0 < 4 * slack < step:
-            ways = (
-                len(values) * (1 - share) * (1 - math.log(1 - share)) if hits < len(values) else 0
-            )
-            if ways + hits * math.log(2 * slack / step) < math.log(1e-3):
+            log_chance = hits * math.log(2 * slack / step)
+            if hits < len(values):  # times the ways to choose the values that miss
+                log_chance += len(values) * (1 - share) * (1 - math.log(1 - share))
+            if log_chance < math.log(_COINCIDENCE):
                 return step
     return None
 
@@ -99,7 +101,7 @@ def stands_for(values: NDArray[np.float32], limits: NDArray[np.float64]) -> NDAr
     Each is its shortest decimal, as typed in a CSV. It is itself where it is one of the limits, or
     where they show that the model was fitted on rounded readings held as float32.
     """
-    with np.errstate(all="ignore"):
+    with silent_floats():
         exact = values.astype(np.float64)
         usual = np.unique(limits[(abs(limits) > 1e-30) & (abs(limits) < 1e30)])
         # Both meanings go the same way at a limit where a cast to float32 changes its result.
@@ -119,7 +121,7 @@ def find_cuts(
     unless those are not the library's own because the feature is `scaled`.
     """
     limits = np.asarray(threshold, np.float64)
-    with np.errstate(all="ignore"):
+    with silent_floats():
         cut = _rounded_down(limits)
         if precision is Precision.FLOAT32:
             limits = widened(limits)
@@ -134,7 +136,7 @@ def find_cuts(
 
 def count_cuts(limits: NDArray[Any], scales: NDArray[np.float64]) -> NDArray[np.int64]:
     """For each test, the greatest int32 `k` for which the float64 `k * scale <= limit`."""
-    with np.errstate(all="ignore"):
+    with silent_floats():
         return _bisect(lambda k: k * scales <= limits, len(limits), WHOLE_LOWEST, WHOLE_HIGHEST)
 
 

@@ -13,7 +13,7 @@ from importlib import import_module
 
 from flashforest.errors import FlashforestError
 from flashforest.forest import Task
-from flashforest.layouts.composite import check_updatable
+from flashforest.layouts.composite import check_blob_can_hold
 from flashforest.layouts.contract import Request
 
 #: The version of the format that each layout's firmware reads.
@@ -24,7 +24,7 @@ _START, _FIELDS = struct.Struct("<4sII"), struct.Struct("<4I")
 
 
 def pack_blob(layout: str, request: Request, fingerprint: int) -> bytes:
-    check_updatable(request)
+    check_blob_can_hold(request)
     request, appendix = held_forest(request)
     if not request.forest.output_labels:
         return _one_blob(layout, request, fingerprint, appendix)

@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import accumulate
 
 from flashforest.emit.templating import render
 from flashforest.errors import FlashforestError
+from flashforest.forest.model import spans
 from flashforest.layouts.contract import Generated, Request
 from flashforest.layouts.functions import functions_of
 from flashforest.layouts.inner import nested
@@ -36,7 +36,7 @@ def generate(layout: Layout, request: Request) -> Generated:
     return (_mean if request.forest.members else _outputs)(layout, request)
 
 
-def check_updatable(request: Request) -> None:
+def check_blob_can_hold(request: Request) -> None:
     if request.forest.members:
         raise FlashforestError(
             "a blob cannot hold a mean of boosted classifiers; make one model of them with "
@@ -50,12 +50,12 @@ def _outputs(layout: Layout, request: Request) -> Generated:
         replace(request, name=f"{request.name}_output{number}", forest=forest, is_output=True)
         for number, forest in enumerate(forests)
     ]
-    firsts = accumulate((len(forest.labels) for forest in forests), initial=0)
+    firsts = [span.start for span in spans(len(forest.labels) for forest in forests)]
     source = render(
         "layouts/templates/outputs.c.j2",
         request=request,
         functions=functions_of(request),
-        outputs=list(zip(inners, firsts, strict=False)),
+        outputs=list(zip(inners, firsts, strict=True)),
     )
     files = {f"{request.name}-outputs.c": source}
     if request.updatable:
@@ -63,7 +63,9 @@ def _outputs(layout: Layout, request: Request) -> Generated:
         for part, template in (("blob.h", "blob.h"), ("blob.c", "outputs-blob.c")):
             files[f"{request.name}-{part}"] = render(f"layouts/templates/{template}.j2", **values)
     flash = {"outputs": len(request.calls) * (_FRAME_BYTES + _CALL_BYTES * len(forests))}
-    own = Generated(flash, _FRAME_STACK, 0, "", (), files)
+    own = Generated(
+        flash, _FRAME_STACK, most_nodes_visited=0, error_bound="", used_features=(), files=files
+    )
     parts = _generated_within(layout, request, inners, own)
     bound = " ".join(f"Output {n}: {part.error_bound}" for n, part in enumerate(parts))
     return _joined(replace(own, error_bound=bound), parts)
@@ -71,7 +73,7 @@ def _outputs(layout: Layout, request: Request) -> Generated:
 
 def _mean(layout: Layout, request: Request) -> Generated:
     if request.updatable:
-        check_updatable(request)
+        check_blob_can_hold(request)
     forest, job = request.forest, Job(request)
     error = _ROUNDING + _STEP * (len(forest.members) + 2)
     inners = [
@@ -93,11 +95,10 @@ def _mean(layout: Layout, request: Request) -> Generated:
     )
     code = _MEAN_BYTES + _MEMBER_BYTES * len(inners) + _NUMBERS_BYTES * job.calls_numbers
     code += _FRAME_BYTES * len(request.calls)
+    code *= 1 if request.board.int_bits > 16 else _AVR_FACTOR
     bound = max(request.tolerance, _MEMBER_ERROR + error)
     own = Generated(
-        flash={
-            "mean": code * (1 if request.board.int_bits > 16 else _AVR_FACTOR) + job.class_table
-        },
+        flash={"mean": code + job.class_table},
         stack=_MEAN_STACK + 8 * len(forest.labels),
         most_nodes_visited=0,
         error_bound=f"Probabilities are within {rounded_up(bound)} of the model's.",

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import WHOLE_HIGHEST, Forest
-from flashforest.forest.checks import check_count, check_forest
+from flashforest.forest.checks import check_count, check_forest, check_limit
 from flashforest.forest.resolution import is_finer_than_float32
 from flashforest.forest.thresholds import find_cuts, nodes_by_feature
 from flashforest.readers.ensemble import Ensemble, Tree
@@ -108,8 +108,7 @@ def _fine_features(
 
 
 def _categories(ensemble: Ensemble) -> tuple[tuple[str, str, int], ...]:
-    if count := sum(map(len, ensemble.levels.values())):
-        check_count(count, limits.MAX_CATEGORIES, "categories")
+    check_limit(sum(map(len, ensemble.levels.values())), limits.MAX_CATEGORIES, "categories")
     names = ensemble.feature_names
     return tuple(
         (names[feature], str(level), code)
@@ -233,8 +232,7 @@ def _tests(
     sizes = is_split.astype(np.int64)
     sizes[list(searches)] = [max(1, len(intervals.edges)) for intervals in searches.values()]
     sizes = sizes[splits]
-    if len(splits):
-        check_count(int(sizes.sum()), limits.MAX_NODES, "nodes")
+    check_limit(int(sizes.sum()), limits.MAX_NODES, "nodes")
     reference[splits] = np.cumsum(sizes) - sizes
 
     source = np.repeat(splits, sizes)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
@@ -16,6 +16,7 @@ from flashforest.forest import Link, Task
 from flashforest.forest.checks import check_count
 from flashforest.forest.reading import Reading
 from flashforest.forest.thresholds import Precision
+from flashforest.readers.containers.json_text import parse_json
 from flashforest.readers.ensemble import Ensemble, Tree
 
 _CLASS_LINKS = {
@@ -38,14 +39,23 @@ _VALUE_LINKS = {
 _LABEL_TYPES = {"Float": float, "Integer": int, "Boolean": bool, "String": str}
 
 
+class _Nodes(NamedTuple):
+    """A tree's nodes, level by level. A right child follows its left."""
+
+    feature: NDArray[Any]
+    border: ArrayLike
+    left: NDArray[Any]
+    value: NDArray[np.float64]
+    weight: ArrayLike
+
+
 def read(path: Path, reading: Reading) -> Ensemble:
     """The model in a file that `save_model(format="json")` wrote."""
     return from_bytes(path.read_bytes())
 
 
 def from_bytes(content: bytes) -> Ensemble:
-    check_count(content.count(b"[") + content.count(b"{"), limits.MAX_PARSE_STEPS, "lists")
-    model = json.loads(content)
+    model = parse_json(content)
     for kind in sorted(model["features_info"].keys() - {"float_features"}):
         raise FlashforestError(
             f"CatBoost's {kind} are not supported; encode those columns as numbers and train again"
@@ -77,10 +87,10 @@ def from_bytes(content: bytes) -> Ensemble:
     names = [each.get("feature_id", "") for each in features]
     arrays = _symmetric if "oblivious_trees" in model else _nested
     trees = []
-    for feature, border, left, right, value, count in map(arrays, listed):
+    for feature, border, left, value, count in map(arrays, listed):
         values = scale * np.reshape(value, (len(left), len(bias)))
         borders = np.array(border, np.float32)
-        trees.append(Tree(feature, borders, left, right, values, nan_left[feature], count))
+        trees.append(Tree(feature, borders, left, left + 1, values, nan_left[feature], count))
     return Ensemble(
         trees,
         task=Task.CLASSIFICATION if loss in _CLASS_LINKS else Task.REGRESSION,
@@ -106,7 +116,7 @@ def _labels(classes: Mapping[str, Any], scores: int) -> list[Any]:
     return [label_type(names[place]) for place in places]
 
 
-def _symmetric(tree: Mapping[str, Any]) -> tuple[Any, ...]:
+def _symmetric(tree: Mapping[str, Any]) -> _Nodes:
     """A tree with one test for each level. The last gives the highest bit of a leaf's number."""
     splits = (tree["splits"] or [])[::-1]
     values = np.array(tree["leaf_values"], np.float64).reshape(1 << len(splits), -1)
@@ -114,17 +124,16 @@ def _symmetric(tree: Mapping[str, Any]) -> tuple[Any, ...]:
     on_level = [1 << level for level in range(len(splits) + 1)]
     left = np.r_[2 * np.arange(inner) + 1, np.full(len(values), -1)]
     weights = np.array(tree.get("leaf_weights") or np.ones(len(values)), np.float64)
-    return (
+    return _Nodes(
         np.repeat([*(split["float_feature_index"] for split in splits), 0], on_level),
         np.repeat([*(split["border"] for split in splits), 0], on_level),
         left,
-        left + 1,
         np.vstack([np.zeros((inner, values.shape[1])), values]),
         np.concatenate([weights.reshape(nodes, -1).sum(axis=1) for nodes in on_level]),
     )
 
 
-def _nested(tree: Mapping[str, Any]) -> tuple[Any, ...]:
+def _nested(tree: Mapping[str, Any]) -> _Nodes:
     nodes, left = [tree], []
     for node in nodes:
         left.append(len(nodes) if "split" in node else -1)
@@ -133,11 +142,10 @@ def _nested(tree: Mapping[str, Any]) -> tuple[Any, ...]:
     count = [float(node.get("weight", 0)) for node in nodes]
     for at in reversed(range(len(nodes))):
         count[at] += sum(count[left[at] : left[at] + 2]) if left[at] > 0 else 0
-    return (
+    return _Nodes(
         np.array([split["float_feature_index"] for split in splits]),
         [split["border"] for split in splits],
-        left,
-        np.add(left, 1),
+        np.array(left),
         # The last node is a leaf, so its value has the right shape for a test's unused one.
         np.array([node.get("value", nodes[-1]["value"]) for node in nodes], np.float64),
         count,

@@ -79,10 +79,15 @@ class Column:
         return [] if self.is_discrete else [step for step in self.steps if isinstance(step, Step)]
 
 
+def check_columns(given: int, taken: int) -> None:
+    """One step must give as many columns as the next takes."""
+    if given != taken:
+        raise FlashforestError("its steps were fitted on different numbers of features")
+
+
 def rewired(ensemble: Ensemble, columns: Sequence[Column], feature_count: int) -> Ensemble:
     """The same model for trees that read `columns`, as one that reads the features themselves."""
-    if len(columns) != ensemble.feature_count:
-        raise FlashforestError("its steps were fitted on different numbers of features")
+    check_columns(len(columns), ensemble.feature_count)
     trees, precision = list(ensemble.trees), ensemble.precision
     if any(column.steps for column in columns):
         raw = _with_limits(ensemble, partial(raw_limits, columns, precision=precision))

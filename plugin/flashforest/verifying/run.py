@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -37,12 +37,16 @@ _VALUES_IN_A_PROBE = 32
 _ROUTES = {"as a stream": stream_trial.PREFIX, "from a blob": blob_trial.PREFIX}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Verification:
+    """What was found of one model."""
+
     model: Model
     data_rows: int
     result: Result
     oracle: str
+    #: Each way in which less was checked than was asked.
+    shortfalls: tuple[str, ...]
     #: None if the firmware did not finish.
     verdict: Verdict | None = None
     #: The same rows by each of `_ROUTES` that the model has.
@@ -50,14 +54,11 @@ class Verification:
     #: `predict` linked alone, and the most stack that it can take. None on the host.
     image: Image | None = None
     stack_bound: int | None = None
-
     #: Of the data rows that were held to the user's recorded predictions, those that differ.
     unexpected: NDArray[np.bool_] | None = None
     grade: Grade | None = None
     #: The data rows that get another answer when the model is given all their digits.
     changed_by_rounding: int = 0
-    #: Each way in which less was checked than was asked.
-    shortfalls: tuple[str, ...] = ()
 
     @property
     def outcome(self) -> str:
@@ -145,45 +146,49 @@ def _check_is_current(model: Model, generated: Path) -> None:
 
 
 def _changed_by_rounding(forest: Forest, typed: NDArray[Any], rounded: NDArray[Any]) -> int:
-    """A float32 stands for its shortest decimal, so only longer numbers can count."""
-    longer = (shortest_decimal(rounded) != typed).any(axis=1)
-    if forest.double_threshold is None or not longer.any():
+    if forest.double_threshold is None:  # The library rounds to float32 itself.
         return 0
-    unrounded = predictions(forest.in_float64(), typed[longer])
-    return len(judge(forest, rounded[longer], Answers(predict=unrounded)).mismatches)
+    unrounded = predictions(forest.in_float64(), typed)
+    changed = judge(forest, rounded, Answers(predict=unrounded)).mismatches
+    # A short decimal may be just how a training row's float32 was printed.
+    return int((shortest_decimal(rounded[changed]) != typed[changed]).any(axis=1).sum())
 
 
 def _judged(
     model: Model, rows: NDArray[Any], trial: Trial, result: Result, oracle: Oracle
 ) -> Verification:
-    request = model.request
-    checked = Verification(model, _data_rows(model), result, oracle.description)
-    unread = [f"the reading of the file, because {Absence.CANNOT_LOAD.value}"]
-    shortfalls = (*trial.shortfalls, *(unread if oracle.absence is Absence.CANNOT_LOAD else ()))
-    checked = replace(checked, shortfalls=shortfalls)
+    request, shortfalls = model.request, trial.shortfalls
+    if oracle.absence is Absence.CANNOT_LOAD:
+        shortfalls = (*shortfalls, f"the reading of the file, because {oracle.absence.value}")
+    checked = Verification(model, _data_rows(model), result, oracle.description, shortfalls)
     if result.answers is None:
         return checked
     features, asked = as_features(request.forest, rows), _Asked(oracle, model)
-    verdict = judge(request.forest, features, result.answers, asked, request.tolerance)
-    checked = replace(checked, verdict=verdict)
+
+    def verdict(answers: Answers) -> Verdict:
+        return judge(request.forest, features, answers, asked, request.tolerance)
+
+    checked.verdict = verdict(result.answers)
     for route, prefix in _ROUTES.items():
         extra = result.extra.items()
         if found := {kind.removeprefix(prefix): got for kind, got in extra if prefix in kind}:
-            other = judge(request.forest, features, Answers(**found), asked, request.tolerance)
-            checked.other_verdicts[route] = other
+            checked.other_verdicts[route] = verdict(Answers(**found))
     if data := model.data:
         assert result.answers.predict is not None
         got = result.answers.predict[: len(data.rows)]
-        checked = replace(checked, grade=grade(model, got))
+        checked.grade = grade(model, got)
         if data.typed is not None:
-            changed = _changed_by_rounding(request.forest, data.typed, data.rows)
-            checked = replace(checked, changed_by_rounding=changed)
+            checked.changed_by_rounding = _changed_by_rounding(
+                request.forest, data.typed, data.rows
+            )
         if recorded := data.recorded:
             differs = recorded.differing(
                 request.forest, features[: len(got)], got, request.tolerance
             )
-            checked = replace(checked, unexpected=differs[recorded.reachable])
-    if trial.bare is None:
-        return checked
-    bound = stack_bound(trial.bare, trial.calls[0].symbol, request.board.instruction_set)
-    return replace(checked, image=trial.bare, stack_bound=bound)
+            checked.unexpected = differs[recorded.reachable]
+    if image := trial.bare:
+        checked.image = image
+        checked.stack_bound = stack_bound(
+            image, trial.calls[0].symbol, request.board.instruction_set
+        )
+    return checked

@@ -1,7 +1,4 @@
-"""Inputs that other converters get wrong, through `Forest` and generated C, against the library.
-
-Boosters' cases are in tests/boosters, and those of whole projects in tests/front and tests/layouts.
-"""
+"""Inputs that other converters get wrong, through `Forest` and generated C, against the library."""
 
 from functools import cache
 

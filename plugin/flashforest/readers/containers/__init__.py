@@ -1,1 +1,1 @@
-"""Files that hold Python objects. They are read as data, and nothing in them runs."""
+"""What models are saved in, such as pickles. It is read as data, and nothing in them runs."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -55,10 +54,12 @@ def bundle_of(root: Any, reading: Reading) -> Bundle:
     held = [f"{printable(key)} ({_kind(value)})" for key, value in entries.items()]
     holds = f"it is a {type(root).__name__} of {listing(held) or 'nothing'}"
 
-    def picked(key: str, choices: list[str], others_too: Sequence[str] = ("[]",)) -> list[Any]:
+    def picked(key: str, choices: list[str]) -> list[Any]:
+        """The entries that a key of `reading` names. It must be stated if there are `choices`."""
         value = getattr(reading, key)
         if value is None and choices:
-            raise KeyNeeded(holds, key, [*map(printable, choices[:5]), *others_too])
+            none = [] if key == "model" else ["[]"]
+            raise KeyNeeded(holds, key, [*map(printable, choices[:5]), *none])
         names = [] if value is None else [value] if isinstance(value, str | int) else value
         for name in names:
             if str(name) not in objects:
@@ -74,7 +75,7 @@ def bundle_of(root: Any, reading: Reading) -> Bundle:
     scalers = [key for key in others + pipelines if key not in (*encoders, str(reading.model))]
     if reading.model is None and others:
         holds += ", so the keys `model`, `scaler` and `label_encoder` must pick what predicts"
-    model = picked("model", models, ())
+    model = picked("model", models)
     steps = [*picked("scaler", scalers), *model]
     encoder = [as_saved(each) for each in picked("label_encoder", encoders)]
     if [each.name for each in encoder] not in ([], ["LabelEncoder"]):

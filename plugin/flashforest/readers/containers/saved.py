@@ -15,6 +15,7 @@ from flashforest.forest.checks import check_count
 from flashforest.support.wording import printable
 
 _T = TypeVar("_T")
+_DATA_PACKAGES = ("builtins", "collections", "datetime", "numpy", "pandas", "pathlib", "scipy")
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -41,15 +42,7 @@ class Saved:
     @property
     def is_estimator(self) -> bool:
         """Whether it may be a step of a model, as opposed to a record such as a data frame."""
-        return self.package not in (
-            "builtins",
-            "collections",
-            "datetime",
-            "numpy",
-            "pandas",
-            "pathlib",
-            "scipy",
-        )
+        return self.package not in _DATA_PACKAGES
 
     def get(self, key: str) -> Any:
         """A field of any type, or None where there is none."""

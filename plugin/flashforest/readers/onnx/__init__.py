@@ -31,9 +31,10 @@ _SHARE_ROUNDING = 2.0**-22
 def read(path: Path, reading: Reading) -> Ensemble:
     """A model of tree ensembles, with at most scalers before them and a link function after."""
     graph = Graph(path.read_bytes())
-    first, *others = parts = [_ensemble(graph, each) for each in graph.attributes]
+    parts = [_ensemble(graph, each) for each in graph.attributes]
+    first = parts[0]
     if graph.operator != CLASSIFIER:
-        if any(part.divisor != 1 for part in parts) and others:
+        if len(parts) > 1 and any(part.divisor != 1 for part in parts):
             raise FlashforestError("a sum of ensembles that each take an AVERAGE is not supported")
         _, factor, offset, link = graph.result
         first = replace(
@@ -163,14 +164,8 @@ def _trees(attributes: Mapping[str, Any], prefix: str, scores: int) -> list[Tree
 
     ids = f"{prefix}_ids"
     weighted = index.find(column(f"{prefix}_treeids", ids), column(f"{prefix}_nodeids", ids))
-    values, tree_scores = _values(
-        starts,
-        len(mode),
-        weighted,
-        column(ids, ids),
-        column(f"{prefix}_weights", ids, float),
-        scores,
-    )
+    weights = column(f"{prefix}_weights", ids, float)
+    values, tree_scores = _values(starts, len(mode), weighted, column(ids, ids), weights, scores)
     trees = []
     for start, stop, score in zip(starts, [*starts[1:], len(mode)], tree_scores, strict=True):
         span = slice(start, stop)

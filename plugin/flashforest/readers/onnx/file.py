@@ -20,7 +20,7 @@ FLOAT, INT32, INT64, DOUBLE = 1, 6, 7, 11
 # By element type: how raw bytes hold it, and the field that lists it otherwise.
 _STORAGE = {FLOAT: ("<f4", "float_data"), DOUBLE: ("<f8", "double_data")}
 # By an attribute's type, the field that holds its value.
-_FIELDS = {1: "f", 2: "i", 3: "s", 6: "floats", 7: "ints", 8: "strings"}
+_VALUE_FIELDS, _LIST_FIELDS = {1: "f", 2: "i", 3: "s"}, {6: "floats", 7: "ints", 8: "strings"}
 
 
 def parse_model(content: bytes) -> Any:
@@ -64,7 +64,6 @@ def attributes_of(node: Any) -> dict[str, Any]:
         if each.HasField("t"):
             values[each.name.removesuffix("_as_tensor")] = tensor_values(each.t)
         else:
-            field = _FIELDS[each.type]
-            value = getattr(each, field)
-            values.setdefault(each.name, value[:] if len(field) > 1 else value)
+            value = getattr(each, (_VALUE_FIELDS | _LIST_FIELDS)[each.type])
+            values.setdefault(each.name, value[:] if each.type in _LIST_FIELDS else value)
     return values

@@ -29,12 +29,7 @@ _ML_DOMAIN = "ai.onnx.ml"
 _NEWEST_ML_OPSET = 5
 _MOST_OPERATORS = 100
 # onnxruntime compares and scales integer inputs as float32.
-_ARITHMETIC_TYPES = {
-    FLOAT: np.float32,
-    INT32: np.float32,
-    INT64: np.float32,
-    DOUBLE: np.float64,
-}
+_ARITHMETIC_TYPES = {FLOAT: np.float32, INT32: np.float32, INT64: np.float32, DOUBLE: np.float64}
 _ARITHMETIC: dict[str, np.ufunc] = {
     "Add": np.add,
     "Sub": np.subtract,
@@ -168,9 +163,9 @@ def _ensembles(model: Any) -> list[Any]:
                 f"convert the model with target_opset={{'{_ML_DOMAIN}': 3}}"
             )
     ensembles = [node for node in model.graph.node if node.op_type in (CLASSIFIER, REGRESSOR)]
-    is_sum = {(node.op_type, *node.input) for node in ensembles} == {
-        (REGRESSOR, *each.input) for each in ensembles[:1]
-    }
+    is_sum = all(
+        node.op_type == REGRESSOR and node.input == ensembles[0].input for node in ensembles
+    )
     if not ensembles or not (len(ensembles) == 1 or is_sum):
         raise FlashforestError(
             f"it has {len(ensembles)} {CLASSIFIER} or {REGRESSOR} operators, not one; for an "

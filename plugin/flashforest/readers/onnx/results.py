@@ -68,11 +68,8 @@ def _after(
         return Result(tuple(parts)) if is_plain and len(set(parts)) == len(parts) else None
 
     others = [name for name in node.input if name in constants]
-    if (
-        operator not in ("Add", "Mul", "Div")
-        or len(others) != 1
-        or (node.input[:1] == others and operator == "Div")
-    ):
+    divides_constant = operator == "Div" and node.input[:1] == others
+    if operator not in ("Add", "Mul", "Div") or len(others) != 1 or divides_constant:
         return None
     numbers = set(tensor_values(constants[others[0]]).tolist())
     if len(numbers) != 1 or not math.isfinite(number := numbers.pop()):

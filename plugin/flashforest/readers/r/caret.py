@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -41,14 +42,8 @@ def inputs_of(train: RValue, names: list[str]) -> Inputs:
                 f"the formula computes the column {name}; make it a column of the data, and "
                 "compute it in the firmware"
             )
-    return Inputs(
-        features,
-        levels,
-        [
-            Column(columns[name].feature, [*columns[name].steps, *steps.get(name, ())])
-            for name in names
-        ],
-    )
+        columns[name] = replace(columns[name], steps=[*columns[name].steps, *steps.get(name, ())])
+    return Inputs(features, levels, [columns[name] for name in names])
 
 
 def _model_matrix(train: RValue) -> tuple[list[str], dict[int, list[str]], dict[str, Column]]:

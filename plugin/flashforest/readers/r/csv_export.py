@@ -25,6 +25,8 @@ from flashforest.support.wording import listing
 _WHOLE = ("tree_idx", "node_idx", "left daughter", "right daughter", "status")
 _THRESHOLD, _FEATURE, _PREDICTION = "split point", "split var", "prediction"
 _LEAF_STATUS, _REGRESSION_SPLIT_STATUS = -1, -3
+# R writes 15 digits of a split point, which hold this many bits.
+_MOST_WRITTEN_LEVELS = 49
 
 
 def read(path: Path, reading: Reading) -> Ensemble:
@@ -76,19 +78,17 @@ def read(path: Path, reading: Reading) -> Ensemble:
         Tree(*parts) for parts in zip(*(np.split(c, starts[1:]) for c in columns), strict=True)
     ]
     stated = reading.levels_of(features)
-    factors = {}
-    for at, nodes in nodes_by_feature(np.where(is_leaf, -1, feature)):
-        points, name = cells[_THRESHOLD][nodes], [*features, ""][at]
-        if at >= 0 and _may_be_factor(trees, at, points):
-            factors[at] = _level_count(name, stated, int(points.max()))
+    names, split_points, level_counts = list(features), cells[_THRESHOLD][~is_leaf], {}
+    for at, nodes in nodes_by_feature(feature[~is_leaf]):
+        points = split_points[nodes]
+        is_factor = _may_be_factor(trees, at, points)
+        if is_factor and (count := _level_count(names[at], stated, int(points.max()))):
+            level_counts[at] = count
     return Ensemble(
-        [
-            _with_factors(tree, {at: count for at, count in factors.items() if count})
-            for tree in trees
-        ],
+        [_with_factors(tree, level_counts) for tree in trees],
         task=task,
         precision=Precision.FLOAT64,
-        features=list(features),
+        features=names,
         divisor=len(starts),
         labels=labels,
         class_weights=_class_weights(reading, labels),
@@ -107,7 +107,7 @@ def _may_be_factor(trees: list[Tree], feature: int, points: NDArray[np.float64])
         left, right, tested = (
             tree.array(name, int).tolist() for name in ("left", "right", "feature")
         )
-        levels = [-1] * len(left)
+        levels = [-1] * len(left)  # those that reach each node, as bits
         for node, point in enumerate(np.asarray(tree.threshold).tolist()):
             if left[node] >= 0:
                 levels[left[node]] = levels[right[node]] = levels[node]
@@ -130,11 +130,10 @@ def _level_count(name: str, stated: Mapping[str, list[str]], highest: int) -> in
             [f"{{{name}: [FIRST, SECOND, ...]}}", f"{{{name}: []}}"],
         )
     count = len(stated[name])
-    if count and not highest.bit_length() <= count < MOST_LEVELS - 3:
-        # R writes 15 digits, which hold 49 bits.
+    if count and not highest.bit_length() <= count <= _MOST_WRITTEN_LEVELS:
         raise ReadingError(
             f"`levels` gives {name} {count} levels; its splits need {highest.bit_length()}, and "
-            "a CSV holds no more than 49",
+            f"a CSV holds no more than {_MOST_WRITTEN_LEVELS}",
             "levels",
         )
     return count

@@ -14,13 +14,7 @@ from flashforest.forest.checks import check_count
 from flashforest.forest.reading import KeyNeeded, Reading, ReadingError
 from flashforest.readers.ensemble import Tree
 from flashforest.readers.intervals import Intervals
-from flashforest.readers.r.model import (
-    MOST_LEVELS,
-    RModel,
-    factor_split,
-    mask_bits,
-    votes,
-)
+from flashforest.readers.r.model import MOST_LEVELS, RModel, factor_split, mask_bits, votes
 from flashforest.readers.r.rds_values import Kind, RValue
 from flashforest.support.wording import listing
 

@@ -16,7 +16,7 @@ from flashforest.forest import Forest
 from flashforest.forest.checks import check_count
 from flashforest.forest.reading import Reading
 from flashforest.forest.thresholds import Precision
-from flashforest.readers.columns import rewired
+from flashforest.readers.columns import check_columns, rewired
 from flashforest.readers.containers import pickled_boosters
 from flashforest.readers.containers.saved import Saved
 from flashforest.readers.ensemble import Ensemble
@@ -70,21 +70,10 @@ class Unfolding:
     def model(self, objects: Sequence[Any], reading: Reading) -> Ensemble | Forest:
         """The model that `objects` are when each feeds the next."""
         steps = steps_of(objects)
-        if not (len(steps) > 1 and steps[0].name == "WindowFeatures"):
-            return _own_forest(steps) or self._pipeline(steps, reading)
-
-        from flashforest.window.settings import SETTINGS, window_and_features
-
-        window, features = window_and_features(*map(steps[0].get, SETTINGS))
-        names = tuple(feature.name for feature in features)
-        model = _own_forest(steps[1:]) or self._pipeline(
-            steps[1:], replace(reading, fitted_on="float32")
-        )
-        if len(names) != len(model.feature_names):
-            raise FlashforestError("its steps were fitted on different numbers of features")
-        if isinstance(model, Forest):
-            return replace(model, feature_names=names, naming="model", window=window)
-        return replace(model, features=names, window=window, precision=Precision.FLOAT32)
+        if len(steps) > 1 and steps[0].name == "WindowFeatures":
+            model = self._model_of(steps[1:], replace(reading, fitted_on="float32"))
+            return _behind_window(steps[0], model)
+        return self._model_of(steps, reading)
 
     def member(self, estimator: Any, reading: Reading) -> Ensemble:
         """An estimator within another."""
@@ -94,6 +83,12 @@ class Unfolding:
         self._depth -= 1
         self._read_columns(ensemble.feature_count)
         return ensemble
+
+    def _model_of(self, steps: list[Saved], reading: Reading) -> Ensemble | Forest:
+        own = steps[0].get("forest_")
+        return (
+            own if len(steps) == 1 and isinstance(own, Forest) else self._pipeline(steps, reading)
+        )
 
     def _read_columns(self, count: int) -> None:
         self._columns += count
@@ -105,8 +100,6 @@ class Unfolding:
             table = trace_steps(transformers, bool(reading.sparse))
             self._read_columns(table.columns_read)
             ensemble = self._final(final, replace(reading, sparse=table.is_sparse))
-            if len(table.traces) != ensemble.feature_count:
-                raise FlashforestError("its steps were fitted on different numbers of features")
             columns = settle_row_types(table.traces, ensemble, reading, self.row_types)
             ensemble = rewired(ensemble, columns, table.feature_count)
             ensemble = replace(
@@ -137,9 +130,15 @@ class Unfolding:
         return ensemble
 
 
-def _own_forest(steps: list[Saved]) -> Forest | None:
-    forest = steps[0].get("forest_")
-    return forest if len(steps) == 1 and isinstance(forest, Forest) else None
+def _behind_window(step: Saved, model: Ensemble | Forest) -> Ensemble | Forest:
+    from flashforest.window.settings import SETTINGS, window_and_features
+
+    window, features = window_and_features(*map(step.get, SETTINGS))
+    names = tuple(feature.name for feature in features)
+    check_columns(len(names), len(model.feature_names))
+    if isinstance(model, Forest):
+        return replace(model, feature_names=names, naming="model", window=window)
+    return replace(model, features=names, window=window, precision=Precision.FLOAT32)
 
 
 def _check_supported(model: Saved) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest.checks import check_count
+from flashforest.forest.checks import check_count, check_limit
 from flashforest.readers.columns import Lookup
 from flashforest.readers.containers.saved import Saved, plain_values
 from flashforest.readers.sklearn.categories import is_text
@@ -88,7 +88,7 @@ def encoded(encoder: Saved, traces: list[Trace], levels: dict[int, list[Any]]) -
             trace.then(lookup, is_float32=is_float32, is_sparse=is_sparse)
             for lookup in lookups_of(encoder, encoding, inputs)
         ]
-        check_count(max(1, len(columns)), limits.MAX_FEATURES, "columns")
+        check_limit(len(columns), limits.MAX_FEATURES, "columns")
     return columns
 
 

@@ -88,6 +88,34 @@ class _Grid(NamedTuple):
         return bool(((one <= self.tests.thresholds) != (other <= self.tests.thresholds)).any())
 
 
+class _Evidence:
+    """How well each row type reproduces the thresholds."""
+
+    def __init__(self, tests: list[Tests], possible: list[RowType]) -> None:
+        found = [_grid(each) for each in tests]
+        self._grids = [grid for grid in found if grid]
+        off_grid = [each for each, grid in zip(tests, found, strict=True) if not grid]
+        self._costs = {
+            rows: np.concatenate([own, *(grid.costs(rows) for grid in self._grids)])
+            for rows, own in _costs_as_values(off_grid, possible).items()
+        }
+        self.are_whole = all(grid and grid.per_unit == 1 for grid in found)
+
+    @property
+    def type_matters(self) -> bool:
+        return any(grid.depends_on_type() for grid in self._grids)
+
+    def is_explained_by(self, rows: RowType) -> bool:
+        return not self._costs[rows].any()
+
+    def favours(self, one: RowType, other: RowType, deviations: float) -> bool:
+        lead = self._costs[other] - self._costs[one]
+        # One or two thresholds may be reproduced by chance.
+        if deviations == _EVEN and len(lead) > 2 and lead.any() and self.is_explained_by(one):
+            return True
+        return bool(lead.sum() > deviations * (1 + math.sqrt((lead**2).sum())))
+
+
 def likeliest(possible: list[RowType], scaler: Saved, tests: list[Tests]) -> RowType:
     """Float64 where nothing shows the type and no reading depends on it."""
     if not tests:
@@ -100,42 +128,24 @@ def likeliest(possible: list[RowType], scaler: Saved, tests: list[Tests]) -> Row
             return RowType.FLOAT32
         may_be_float32 = short > 0.1
 
-    found = [_grid(each) for each in tests]
-    grids = [grid for grid in found if grid]
-    costs = _costs_as_values(
-        [each for each, grid in zip(tests, found, strict=True) if not grid], possible
-    )
-    costs = {
-        rows: np.concatenate([own, *(grid.costs(rows) for grid in grids)])
-        for rows, own in costs.items()
-    }
-
-    def beats(one: RowType, other: RowType, deviations: float) -> bool:
-        lead = costs[other] - costs[one]
-        # One or two thresholds may be reproduced by chance.
-        if deviations == _EVEN and len(lead) > 2 and lead.any() and not costs[one].any():
-            return True
-        return bool(lead.sum() > deviations * (1 + math.sqrt((lead**2).sum())))
-
-    held_float32 = _held_float32(scaler)
+    evidence, held_float32 = _Evidence(tests, possible), _held_float32(scaler)
     chosen = RowType.FLOAT64
-    if may_be_float32:
-        odds = _EVEN if held_float32 is None else _AGAINST_ODDS
-        if held_float32 or beats(RowType.FLOAT32, RowType.FLOAT64, odds):
+    if may_be_float32 and held_float32 is None:
+        if evidence.favours(RowType.FLOAT32, RowType.FLOAT64, _EVEN):
             chosen = RowType.FLOAT32
-        elif (
-            held_float32 is None
-            and not beats(RowType.FLOAT64, RowType.FLOAT32, _EVEN)
-            and any(grid.depends_on_type() for grid in grids)
-        ):
+        elif evidence.type_matters and not evidence.favours(chosen, RowType.FLOAT32, _EVEN):
             raise _type_needed(scaler)
+    elif may_be_float32 and (
+        held_float32 or evidence.favours(RowType.FLOAT32, chosen, _AGAINST_ODDS)
+    ):
+        chosen = RowType.FLOAT32
+
     if held_float32 and chosen is RowType.FLOAT64:
         # Large whole numbers can look like float32s, and are the same in either type.
-        are_whole = all(grid and grid.per_unit == 1 for grid in found)
-        is_widened = not (are_whole or beats(RowType.FLOAT64, RowType.WIDENED, _EVEN))
+        is_widened = not (evidence.are_whole or evidence.favours(chosen, RowType.WIDENED, _EVEN))
     else:
-        is_even = held_float32 and not costs[RowType.WIDENED].any()
-        is_widened = beats(RowType.WIDENED, chosen, _EVEN if is_even else _AGAINST_ODDS)
+        is_even = held_float32 and evidence.is_explained_by(RowType.WIDENED)
+        is_widened = evidence.favours(RowType.WIDENED, chosen, _EVEN if is_even else _AGAINST_ODDS)
     return RowType.WIDENED if is_widened else chosen
 
 

@@ -48,10 +48,8 @@ def input_count(model: Saved) -> int:
 
 def input_names(model: Saved) -> list[str]:
     """The columns of the data frame that it was fitted on, if it was."""
-    for key in (
-        "feature_names_in_",
-        "_feature_names_in",
-    ):  # the second is a ColumnTransformer's in 0.24
+    # The second is a ColumnTransformer's in 0.24.
+    for key in ("feature_names_in_", "_feature_names_in"):
         if model.get(key) is not None:
             return [str(name) for name in plain_values(model.get(key), "feature name")]
     return []

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from flashforest import limits
 from flashforest.errors import FlashforestError
 from flashforest.forest import Link, Task
-from flashforest.forest.checks import check_count
+from flashforest.forest.checks import check_count, check_limit
 from flashforest.forest.thresholds import Precision, widened
 from flashforest.readers.containers.saved import Saved, plain_values
 from flashforest.readers.ensemble import Ensemble, Tree
@@ -50,11 +50,9 @@ def classifier(model: Saved) -> Ensemble:
         parts = [shares[:, at, : len(each)] for at, each in enumerate(labels)]
         trees.append(replace(tree, value=shares[:, 0] if outputs == 1 else np.hstack(parts)))
     ensemble = _averaged(model, trees, Task.CLASSIFICATION)
-    return (
-        replace(ensemble, labels=labels[0])
-        if outputs == 1
-        else replace(ensemble, output_labels=labels)
-    )
+    if outputs == 1:
+        return replace(ensemble, labels=labels[0])
+    return replace(ensemble, output_labels=labels)
 
 
 def regressor(model: Saved) -> Ensemble:
@@ -75,14 +73,14 @@ def _averaged(model: Saved, trees: list[Tree], task: Task) -> Ensemble:
         features=input_count(model),
         divisor=len(trees),
         levels=text_levels(model),
-        thresholds_from_data=members(model)[0].field("splitter", str) == "best",
+        thresholds_from_data=single_trees(model)[0].field("splitter", str) == "best",
     )
 
 
 def isolation_forest(model: Saved) -> Ensemble:
     """The library's score is -2 ** -(mean path length / that expected of `max_samples_` rows)."""
     feature_count = input_count(model)
-    estimators = members(model)
+    estimators = single_trees(model)
     # With every feature in use, the library lists them shuffled but does not shuffle the input.
     has_subsets = model.field("_max_features", int) != feature_count
     subsets = model.field("estimators_features_", list)
@@ -117,8 +115,8 @@ def isolation_forest(model: Saved) -> Ensemble:
     )
 
 
-def members(model: Saved) -> list[Saved]:
-    """The single trees of a model, which may be one itself."""
+def single_trees(model: Saved) -> list[Saved]:
+    """The estimators that hold a model's trees. It may be one itself."""
     if model.name in _TREE_CLASSES:
         return [model]
     listed = model.get("estimators_")
@@ -133,7 +131,7 @@ def members(model: Saved) -> list[Saved]:
 
 def read_trees(model: Saved) -> list[Tree]:
     """A model's trees, with values by node, output and class."""
-    estimators = members(model)
+    estimators = single_trees(model)
     holders = [describe(estimator.get("tree_")) for estimator in estimators]
     tables = node_arrays(holders, _NODE_FIELDS)
     values = [holder.numbers("values") for holder in holders]
@@ -145,9 +143,8 @@ def read_trees(model: Saved) -> list[Tree]:
         if value.ndim != 3 or (nodes["left_child"] < -1).any():
             raise holder.damaged("nodes")
         splits = _category_nodes(nodes)
-        if len(splits):
-            weighed += sum(len(categories[at].codes) + 1 for at in nodes["feature"][splits])
-            check_count(weighed, limits.MAX_NODES, "categories in splits")
+        weighed += sum(len(categories[at].codes) + 1 for at in nodes["feature"][splits])
+        check_limit(weighed, limits.MAX_NODES, "categories in splits")
         trees.append(
             Tree(
                 feature=nodes["feature"],
@@ -185,7 +182,7 @@ def takes_nan(model: Saved) -> bool:
     """Whether the scikit-learn that grew `model` predicts for NaN. If not, we send NaN right."""
     if "GradientBoosting" in model.name:
         return model.name.startswith("Hist")
-    version, tree = library_version(model), members(model)[0]
+    version, tree = library_version(model), single_trees(model)[0]
     random = tree.field("splitter", str) == "random"
     if version < ((1, 3) if tree is model else (1, 4)) or (random and version < (1, 6)):
         return False

@@ -13,10 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from flashforest.forest.reading import Reading
-from flashforest.forest.thresholds import (
-    Precision,
-    nodes_by_feature,
-)
+from flashforest.forest.thresholds import Precision, nodes_by_feature
 from flashforest.readers.columns import Column, Floats, raw_limits
 from flashforest.readers.containers.saved import Saved
 from flashforest.readers.ensemble import Ensemble

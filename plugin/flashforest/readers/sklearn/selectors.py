@@ -15,10 +15,10 @@ from flashforest.readers.containers import pickled_boosters
 from flashforest.readers.containers.live import as_saved
 from flashforest.readers.containers.saved import Saved
 from flashforest.readers.sklearn.fields import describe, input_count
-from flashforest.readers.sklearn.forests import members
+from flashforest.readers.sklearn.forests import single_trees
 
 #: By selector, its `mode` in GenericUnivariateSelect and its own name for the parameter.
-UNIVARIATE = {
+_UNIVARIATE = {
     "SelectKBest": ("k_best", "k"),
     "SelectPercentile": ("percentile", "percentile"),
     "SelectFpr": ("fpr", "alpha"),
@@ -26,7 +26,7 @@ UNIVARIATE = {
     "SelectFwe": ("fwe", "alpha"),
 }
 SELECTORS = (
-    *(*UNIVARIATE, "GenericUnivariateSelect", "VarianceThreshold", "SelectFromModel"),
+    *(*_UNIVARIATE, "GenericUnivariateSelect", "VarianceThreshold", "SelectFromModel"),
     *("RFE", "RFECV", "SequentialFeatureSelector"),
 )
 _THRESHOLD = re.compile(r"\s*(?:(.*)\*)?\s*(mean|median)\s*")
@@ -35,8 +35,8 @@ _LEAST_COEFFICIENT = 1e-5
 
 
 def support(selector: Saved) -> NDArray[np.bool_]:
-    if selector.name in UNIVARIATE:
-        mode, key = UNIVARIATE[selector.name]
+    if selector.name in _UNIVARIATE:
+        mode, key = _UNIVARIATE[selector.name]
         return _univariate(selector, mode, key)
     if selector.name == "GenericUnivariateSelect":
         return _univariate(selector, selector.field("mode", str), "param")
@@ -60,9 +60,8 @@ def _univariate(selector: Saved, mode: str, key: str) -> NDArray[np.bool_]:
     if mode == "percentile":
         edge = np.percentile(scores, 100 - limit)
         room = int(count * limit / 100) - np.count_nonzero(scores > edge)
-        return np.asarray(
-            (scores > edge) | np.isin(np.arange(count), np.flatnonzero(scores == edge)[:room])
-        )
+        on_edge = np.isin(np.arange(count), np.flatnonzero(scores == edge)[:room])
+        return np.asarray((scores > edge) | on_edge)
     chances = selector.numbers("pvalues_")
     if mode == "fdr":
         rising = np.sort(chances)
@@ -88,18 +87,14 @@ def _most_important(selector: Saved) -> NDArray[np.bool_]:
         threshold = float(factor or 1) * (np.mean if middle == "mean" else np.median)(scores)
     kept = ~(scores < threshold)
     if selector.get("max_features") is not None:
-        most = selector.field(
-            "max_features_" if selector.get("max_features_") else "max_features", int
-        )
-        kept &= np.argsort(np.argsort(-scores, kind="stable")) < most
+        key = "max_features_" if selector.get("max_features_") else "max_features"
+        kept &= np.argsort(np.argsort(-scores, kind="stable")) < selector.field(key, int)
     return np.asarray(kept)
 
 
 def _has_l1_penalty(model: Saved) -> bool:
-    penalty, ratio = (
-        model.get("penalty"),
-        model.get("l1_ratio_" if model.name.endswith("CV") else "l1_ratio"),
-    )
+    penalty = model.get("penalty")
+    ratio = model.get("l1_ratio_" if model.name.endswith("CV") else "l1_ratio")
     mixes = model.name.startswith(("ElasticNet", "LogisticRegression"))
     if mixes and isinstance(ratio, int | float | np.ndarray) and np.all(np.equal(ratio, 1)):
         return True
@@ -125,17 +120,14 @@ def importances(selector: Saved) -> NDArray[Any]:
 
 def _impurity_decrease(model: Saved) -> NDArray[np.float64]:
     count = input_count(model)
-    trees = [describe(each.get("tree_")).field("nodes", np.ndarray) for each in members(model)]
+    trees = [describe(each.get("tree_")).field("nodes", np.ndarray) for each in single_trees(model)]
     check_count(sum(map(len, trees)) + len(trees) * count, 10 * limits.MAX_NODES, "nodes")
     total = np.zeros(count)
     for nodes in trees:
         mass = nodes["weighted_n_node_samples"] * nodes["impurity"]
-        splits = nodes[nodes["left_child"] >= 0]
-        gain = (
-            mass[nodes["left_child"] >= 0]
-            - mass[splits["left_child"]]
-            - mass[splits["right_child"]]
-        )
+        is_split = nodes["left_child"] >= 0
+        splits = nodes[is_split]
+        gain = mass[is_split] - mass[splits["left_child"]] - mass[splits["right_child"]]
         gains = np.zeros(count)
         np.add.at(gains, splits["feature"], gain)
         # A forest gives each tree the same say, and boosting does not.

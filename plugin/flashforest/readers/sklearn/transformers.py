@@ -10,8 +10,8 @@ import numpy as np
 
 from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest.checks import check_count
-from flashforest.readers.columns import Lookup
+from flashforest.forest.checks import check_count, check_limit
+from flashforest.readers.columns import Lookup, check_columns
 from flashforest.readers.containers.saved import Saved, object_array, plain_values
 from flashforest.readers.sklearn import encoders, selectors
 from flashforest.readers.sklearn.fields import check_version, describe, input_names
@@ -79,8 +79,7 @@ def _through(steps: Sequence[Saved], traces: list[Trace], table: Table) -> list[
     for step in steps:
         table.columns_read += len(traces) + 1
         check_count(table.columns_read, limits.MAX_PARSE_STEPS, "columns in all its steps")
-        if _checked_inputs(step) != len(traces):
-            raise FlashforestError("its steps were fitted on different numbers of features")
+        check_columns(len(traces), _checked_inputs(step))
         if step.name in ARITHMETIC:
             traces = _scaled(step, traces, table)
         elif step.name in encoders.ENCODERS:
@@ -90,9 +89,8 @@ def _through(steps: Sequence[Saved], traces: list[Trace], table: Table) -> list[
         elif step.name == "ColumnTransformer":
             traces = _side_by_side(step, traces, table)
         else:
-            traces = [
-                each for each, kept in zip(traces, selectors.support(step), strict=True) if kept
-            ]
+            marked = zip(traces, selectors.support(step), strict=True)
+            traces = [trace for trace, is_kept in marked if is_kept]
     return traces
 
 
@@ -176,10 +174,10 @@ def _columns(step: Saved, name: str, listed: Any) -> list[int]:
         if any(isinstance(end, str) for end in listed.arguments):
             raise FlashforestError("a slice of column names needs scikit-learn 1.0; list them")
         listed = list(range(count)[slice(*listed.arguments)])
-    chosen = (
-        plain_values(object_array(list(listed), [len(listed)]), "column") if len(listed) else []
-    )
-    if chosen and all(isinstance(each, bool) for each in chosen):
+    if not len(listed):
+        return []
+    chosen = plain_values(object_array(list(listed), [len(listed)]), "column")
+    if all(isinstance(each, bool) for each in chosen):
         return np.flatnonzero(chosen).tolist()
     names = input_names(step) if any(isinstance(each, str) for each in chosen) else []
     return [names.index(each) if isinstance(each, str) else range(count)[each] for each in chosen]
@@ -189,6 +187,6 @@ def _side_by_side(step: Saved, traces: list[Trace], table: Table) -> list[Trace]
     joined: list[Trace] = []
     for steps, columns in column_parts(step):
         joined += _through(steps, [traces[at] for at in columns], table)
-        check_count(max(1, len(joined)), limits.MAX_FEATURES, "columns")
+        check_limit(len(joined), limits.MAX_FEATURES, "columns")
     is_float32, is_sparse = _joined_type(joined), bool(step.field("sparse_output_", int))
     return [replace(each, is_float32=is_float32, is_sparse=is_sparse) for each in joined]

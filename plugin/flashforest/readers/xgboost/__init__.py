@@ -24,7 +24,7 @@ from flashforest.forest.thresholds import Precision, below, widened
 from flashforest.readers.ensemble import Ensemble, Tree, named_features
 from flashforest.readers.intervals import Intervals
 from flashforest.readers.xgboost.categories import recorded_names, stated_names, unrecorded_columns
-from flashforest.readers.xgboost.document import read_document
+from flashforest.readers.xgboost.document import read_document, written_by
 
 _LINKS = {
     "reg:squarederror": Link.IDENTITY,
@@ -91,23 +91,14 @@ def from_bytes(
     link = _link(objective, scores)
     labels = _labels(objective, scores, settings)
     is_multi_label = bool(labels) and link is Link.LOGISTIC and scores > 1
-    if objective == "binary:logitraw" and version < (1, 3, 3):
-        raise FlashforestError(
-            f"XGBoost {_spelt(version)} wrote it, and binary:logitraw changed its meaning in 1.3; "
-            "train it again with a later version"
-        )
 
     names, count = learner.get("feature_names") or (), int(shape["num_feature"])
     if names and len(names) != count:
         raise FlashforestError(f"it names {len(names)} features but has {count}")
     booster = learner["gradient_booster"]
+    _check_version(version, objective, _model(booster))
     count_used = _trees_used(learner, scores, settings)
     trees = _trees(booster, count_used, _missing(settings, reading))
-    if version < (1, 7, 3) and any(tree.get("categories") for tree in _model(booster)["trees"]):
-        raise FlashforestError(
-            f"XGBoost {_spelt(version)} wrote it, and splits on categories changed their meaning "
-            "in 1.7.3; train it again with a later version"
-        )
     unrecorded = unrecorded_columns(learner, version)
     return Ensemble(
         list(map(_without_zeros, trees)) if reading.sparse else trees,
@@ -156,8 +147,17 @@ def gains(model: bytes) -> NDArray[np.float32]:
     return np.asarray(total / np.maximum(splits, 1))
 
 
-def _spelt(version: tuple[int, ...]) -> str:
-    return ".".join(map(str, version))
+def _check_version(version: tuple[int, ...], objective: str, model: Mapping[str, Any]) -> None:
+    """Refuse what means something else in today's XGBoost."""
+    if version < (1, 3, 3) and objective == "binary:logitraw":
+        change = "binary:logitraw changed its meaning in 1.3"
+    elif version < (1, 7, 3) and any(tree.get("categories") for tree in model["trees"]):
+        change = "splits on categories changed their meaning in 1.7.3"
+    else:
+        return
+    raise FlashforestError(
+        f"{written_by(version)}, and {change}; train it again with a later version"
+    )
 
 
 def _link(objective: str, scores: int) -> Link:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from flashforest import limits
 from flashforest.errors import FlashforestError
-from flashforest.forest.checks import check_count
+from flashforest.readers.containers.json_text import parse_json
 from flashforest.readers.formats import OLD_XGBOOST
 from flashforest.readers.xgboost import ubjson
 
@@ -30,11 +28,7 @@ def read_document(model: bytes) -> Document:
     """What `save_model` writes, or a pickled Booster's state."""
     if model.startswith((b"CONFIG-offset:", b"binf")) or _OLDEST_START.match(model):
         raise FlashforestError(f"an XGBoost before 1.3 pickled it; {OLD_XGBOOST}")
-    if _UBJSON_START.match(model):
-        document = ubjson.loads(model)
-    else:
-        check_count(max(1, model.count(b"[") + model.count(b"{")), limits.MAX_PARSE_STEPS, "lists")
-        document = json.loads(model)
+    document = ubjson.loads(model) if _UBJSON_START.match(model) else parse_json(model)
     if isinstance(document, dict):
         document = document.get("Model", document)
     if not isinstance(document, dict) or "version" not in document or "learner" not in document:
@@ -42,12 +36,16 @@ def read_document(model: bytes) -> Document:
             "not an XGBoost model; write one with save_model(), not dump_model(). "
             "LightGBM's save_model() writes a .txt file"
         )
-    if document["version"][0] > _NEWEST_MAJOR_VERSION:
-        version = ".".join(map(str, document["version"][:3]))
+    version = tuple(document["version"][:3])
+    if version[0] > _NEWEST_MAJOR_VERSION:
         raise FlashforestError(
-            f"XGBoost {version} wrote it, and versions up to {_NEWEST_MAJOR_VERSION}.x "
+            f"{written_by(version)}, and versions up to {_NEWEST_MAJOR_VERSION}.x "
             "are supported; upgrade flashforest"
         )
     if "attributes" not in document["learner"]:
         raise FlashforestError("it holds no trees; write it with save_model(), not save_config()")
-    return Document(document["learner"], tuple(document["version"][:3]))
+    return Document(document["learner"], version)
+
+
+def written_by(version: tuple[int, ...]) -> str:
+    return f"XGBoost {'.'.join(map(str, version))} wrote it"

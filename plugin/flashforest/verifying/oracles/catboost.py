@@ -20,9 +20,8 @@ class CatBoost(OneCall):
     def __init__(self, path: Path, model: Ensemble) -> None:
         super().__init__(f"CatBoost {catboost.__version__}", model)
         self._classifies = model.task is Task.CLASSIFICATION
-        self._model = (
-            catboost.CatBoostClassifier if self._classifies else catboost.CatBoostRegressor
-        )()
+        kind = catboost.CatBoostClassifier if self._classifies else catboost.CatBoostRegressor
+        self._model = kind()
         with tempfile.TemporaryDirectory() as folder:
             copy = Path(folder, "model.json")
             copy.write_bytes(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))

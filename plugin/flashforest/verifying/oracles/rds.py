@@ -43,11 +43,12 @@ class R(OneCall):
             )
         version = asked.stdout.split()[-1]
         super().__init__(f"R {model.package} {version}", ensemble)
-        newest = tuple(int(part) for part in version.split("."))
-        self._takes_nan = model.takes_nan and newest >= _FIRST_RANGER_WITH_NA
+        installed = tuple(int(part) for part in version.split("."))
+        self._takes_nan = model.takes_nan and installed >= _FIRST_RANGER_WITH_NA
 
         self._copy = plain_copy(saved, _PARTS_THAT_PREDICT)
         stored = saved["forest"]["covariate.levels"].items
+        # A line for each feature: ranger's own number for each code, where those differ.
         self._ranks = "\n".join(
             " ".join(str(stored[at].texts.index(level) + 1) for level in model.levels[at])
             if stored and at in model.highest_codes and model.levels.get(at) != stored[at].texts

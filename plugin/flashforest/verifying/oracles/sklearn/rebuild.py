@@ -93,9 +93,13 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.member, self.predict_proba = member, member.predict_proba
 
 
+def as_installed(saved: Saved) -> Saved:
+    """An empty object of the same class from the installed version, to ask how that behaves."""
+    return Saved(saved.origin, state={"_sklearn_version": sklearn.__version__})
+
+
 def _set_algorithm(made: Any, saved: Saved) -> None:
-    installed = Saved(saved.origin, state={"_sklearn_version": sklearn.__version__})
-    if library_version(installed) < (1, 6):
+    if library_version(as_installed(saved)) < (1, 6):
         made.algorithm = "SAMME.R" if uses_real_samme(saved) else "SAMME"
     elif uses_real_samme(saved):
         raise OracleUnavailable(

@@ -11,7 +11,6 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-import sklearn
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn import feature_selection, impute, preprocessing
@@ -30,11 +29,15 @@ from flashforest.readers.sklearn.encoders import (
 from flashforest.readers.sklearn.scalers import ARITHMETIC, RowType, rounds_operands
 from flashforest.readers.sklearn.transformers import column_parts, imputer_parts
 from flashforest.verifying.oracles.library import Rows
-from flashforest.verifying.oracles.sklearn.rebuild import rebuild
+from flashforest.verifying.oracles.sklearn.rebuild import as_installed, rebuild
 
 RowTypes = Mapping[Saved, RowType]
 #: From one table to the next. A table may be sparse, or hold text.
 _Transform = Callable[[Any], Any]
+_SELECTOR_FIELDS = (
+    *("k", "percentile", "alpha", "mode", "param", "threshold"),
+    *("scores_", "pvalues_", "variances_"),
+)
 
 
 class Steps:
@@ -86,7 +89,7 @@ def _side_by_side(parts: list[tuple[_Transform, list[int]]], is_sparse: bool) ->
 
 def _scaler(saved: Saved, rows: RowType) -> _Transform:
     scaler = rebuild(saved)
-    installed = Saved(saved.origin, state={"_sklearn_version": sklearn.__version__})
+    rounds_alike = rounds_operands(saved) == rounds_operands(as_installed(saved))
 
     def transform(table: Any) -> Any:
         table = table.astype(np.float64 if rows is RowType.FLOAT64 else np.float32)
@@ -94,7 +97,7 @@ def _scaler(saved: Saved, rows: RowType) -> _Transform:
         np.nan_to_num(table.data if sparse.issparse(table) else table, copy=False, nan=np.nan)
         if rows is not RowType.FLOAT32:
             return scaler.transform(table.astype(np.float64))
-        if sparse.issparse(table) or rounds_operands(saved) == rounds_operands(installed):
+        if sparse.issparse(table) or rounds_alike:
             return scaler.transform(table)
         return _as_saved_version(saved, table)
 
@@ -105,13 +108,11 @@ def _as_saved_version(saved: Saved, table: NDArray[Any]) -> NDArray[Any]:
     """A StandardScaler from the other side of 1.8. In float64, each half rounds as it did then."""
     for _, key, switch in ARITHMETIC[saved.name]:
         if switch and saved.get(switch):
-            half = rebuild(saved).set_params(
-                **{"with_mean": False, "with_std": False, switch: True}
-            )
+            half = rebuild(saved)
+            half.with_mean, half.with_std = switch == "with_mean", switch == "with_std"
             setattr(half, key, saved.get(key).astype("f4" if rounds_operands(saved) else "f8"))
-            table = half.transform(np.nan_to_num(table.astype(np.float64), nan=np.nan)).astype(
-                np.float32
-            )
+            finite = np.nan_to_num(table.astype(np.float64), nan=np.nan)
+            table = half.transform(finite).astype(np.float32)
     return table
 
 
@@ -154,13 +155,12 @@ def _encoder(saved: Saved, encoding: Encoding) -> _Transform:
             **settings,
         )
     encoder.fit(np.r_[categories, np.delete(categories, encoding.infrequent)][:, None])
-    names = dict(enumerate(encoding.levels))
+    names, is_text_column = dict(enumerate(encoding.levels)), is_text(encoding.levels)
 
     def spelt(cell: Any) -> Any:
         is_code = is_text_column and not isinstance(cell, str) and cell == cell
         return names.get(cell, "\0") if is_code else cell
 
-    is_text_column = is_text(encoding.levels)
     return lambda table: encoder.transform(np.frompyfunc(spelt, 1, 1)(_dense(table)))
 
 
@@ -177,29 +177,15 @@ def _support(saved: Saved) -> NDArray[np.bool_]:
         ranking = selectors.ranking_model(saved)
         # The default threshold goes by the name and the penalty of the model.
         model = type(ranking.name, (BaseEstimator,), {"fit": None})()
-        vars(model).update(
-            {
-                key: ranking.get(key)
-                for key in ("penalty", "l1_ratio", "l1_ratio_")
-                if ranking.get(key) is not None
-            }
-        )
+        for key in ("penalty", "l1_ratio", "l1_ratio_"):
+            if ranking.get(key) is not None:
+                setattr(model, key, ranking.get(key))
         model.feature_importances_ = selectors.importances(saved)
         most = saved.get("max_features_") or saved.get("max_features")
         made = selector(model, threshold=saved.get("threshold"), max_features=most, prefit=True)
     else:
         made = selector()
-        for key in (
-            "k",
-            "percentile",
-            "alpha",
-            "mode",
-            "param",
-            "threshold",
-            "scores_",
-            "pvalues_",
-            "variances_",
-        ):
+        for key in _SELECTOR_FIELDS:
             if key in saved.state:
                 setattr(made, key, saved.get(key))
     return np.asarray(made.get_support())
