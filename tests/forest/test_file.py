@@ -139,6 +139,21 @@ def test_the_file_is_known_by_its_content_under_any_name(tmp_path):
     assert load(tmp_path / "model.bin").labels == FOREST.labels
 
 
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ([(Link.LOGISTIC, 1, 0.5), (Link.LOGISTIC, 2, 0.5)], "members do not match its scores"),
+        ([(Link.LOGISTIC, 1, 0.5), (Link.LOGISTIC, 1, 0.6)], "not positive shares of 1"),
+        ([(Link.LOGISTIC, 1, 0.5), (Link.MEAN, 1, 0.5)], "the mean link is not supported"),
+        ([], "the mean link is not supported"),
+    ],
+)
+def test_members_that_do_not_add_up_are_refused(members, message, tmp_path):
+    plain = dataclasses.replace(FOREST, class_weights=(), cutoff=0, divisor=1, link=Link.MEAN)
+    dataclasses.replace(plain, members=tuple(members)).save(tmp_path / "m.forest")
+    assert message in refusal(tmp_path / "m.forest")
+
+
 def test_a_cycle_is_refused(tmp_path):
     dataclasses.replace(FOREST, right=np.array([1, 0], np.int32)).save(tmp_path / "m.forest")
     assert "cycle" in refusal(tmp_path / "m.forest")

@@ -11,6 +11,7 @@ from xgboost import XGBClassifier
 from flashforest import load, shrink
 from flashforest.boards import find_board
 from flashforest.exactness.probes import probe_rows
+from flashforest.forest.edits import sample_of_trees
 from flashforest.forest.input_type import InputType
 from flashforest.layouts import plan
 from flashforest.layouts.contract import Request
@@ -127,6 +128,16 @@ def test_members_share_a_budget():
     least, most = (plan("code", replace(request, flash_budget=each)).size for each in (1, None))
     budget = (least + most) // 2
     assert least <= plan("code", replace(request, flash_budget=budget)).size <= budget
+
+
+def test_pack_refuses_it_with_one_cure(project, saved):
+    project.manifest()
+    assert cli.refusal("pack", "--out", "new.bin").rstrip().endswith("which a blob can hold.")
+
+
+def test_a_sample_of_its_trees_has_each_members():
+    sample = sample_of_trees(load(forest_and_boosting(8).fit(X, VALUE > 0)), 4)
+    assert [len(each.roots) for each in sample.member_forests()] == [2, 2]
 
 
 def test_shrink_takes_it_as_its_teacher():

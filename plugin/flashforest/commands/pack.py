@@ -53,7 +53,8 @@ def run(options: argparse.Namespace) -> int:
     try:
         blob = _blob(layout, request, identity, limited.flash_budget)
     except FlashforestError as error:
-        hint = " Any model can be a blob for firmware with `updatable: true`." * (layout == "paper")
+        packed_can = layout == "paper" and not request.forest.members
+        hint = " This model can be a blob for firmware with `updatable: true`." * packed_can
         raise entry.error(f"{error}.{hint}") from None
     if limited.flash_budget is not None and len(blob) > limited.flash_budget:
         raise limited.error(
