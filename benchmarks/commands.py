@@ -7,10 +7,8 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import platform
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -20,15 +18,15 @@ from pathlib import Path
 from tabulate import tabulate
 
 from benchmarks.command_models import SOURCES, model_file, rows_file
+from benchmarks.processes import FLASHFOREST, Run, run
 
 HERE = Path(__file__).resolve().parent
 PAGE = HERE.parent / "docs" / "build-times.md"
 #: Trees, and leaves in each.
 SIZES = {"tiny": (3, 8), "usual": (100, 50), "more-trees": (1000, 50), "more-leaves": (100, 500)}
 
-_FLASHFOREST = (sys.executable, "-m", "flashforest")
 _BOARD = ("--board", "rp2350-arm")
-_BUILD = (*_FLASHFOREST, "build", *_BOARD, "--out", "out")
+_BUILD = (*FLASHFOREST, "build", *_BOARD, "--out", "out")
 _EMLEARN = """
 import sys, emlearn, joblib
 emlearn.convert(joblib.load(sys.argv[1])).save(file="model.h", name="model")
@@ -43,15 +41,6 @@ from flashforest.boards import find_board
 from flashforest.device.toolchain import find_compiler
 find_compiler(find_board("rp2350-arm")).compile(pathlib.Path("out"), pathlib.Path())
 """
-# A child's peak memory starts at its parent's, so the parent is a small process of its own.
-_STOPWATCH = """
-import json, resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-wall, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
-peak = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-print(json.dumps([used.ru_utime + used.ru_stime, wall, peak]))
-"""
 #: A longer run is not repeated, unless it is the first in its row, which fills the caches.
 _LONG_SECONDS = 3
 _PACKAGES = ("numpy", "scikit-learn", "emlearn")
@@ -59,7 +48,7 @@ _PACKAGES = ("numpy", "scikit-learn", "emlearn")
 
 @dataclass(frozen=True)
 class Case:
-    """A row of a table. In `command`, MODEL, ROWS, TREES and LEAVES stand for the subject's."""
+    """A row of a table. In `command`, MODEL and ROWS stand for the subject's files."""
 
     title: str
     command: Sequence[str] = _BUILD
@@ -77,7 +66,6 @@ def _layout_cases() -> Iterator[Case]:
     yield Case("`packed`, classifier, with `data`", settings={"data": "ROWS"})
 
 
-_TRAIN = "train ROWS --target y --out m.forest --trees TREES --max-leaves LEAVES --jobs 1"
 _ONE_LARGE = ("tiny", "usual", "more-leaves")
 TABLES = {
     "build": [
@@ -88,7 +76,7 @@ TABLES = {
         ),
         *_layout_cases(),
         Case("nothing changed", after_build=True),
-        Case("`--help`", (*_FLASHFOREST, "--help"), sizes=["tiny"]),
+        Case("`--help`", (*FLASHFOREST, "--help"), sizes=["tiny"]),
     ],
     "readers": [Case(title, source=source) for source, (title, _) in SOURCES.items()],
     "others": [
@@ -102,11 +90,10 @@ TABLES = {
             )
             for layout in ("packed", "code", "paper")
         ),
-        Case("`pack`", (*_FLASHFOREST, "pack", "--out", "model.bin")),
+        Case("`pack`", (*FLASHFOREST, "pack", "--out", "model.bin")),
         Case("`load` and `predict`, 10,000 rows", (sys.executable, "-c", _PREDICT, "MODEL")),
-        Case("`verify`", (*_FLASHFOREST, "verify", *_BOARD), sizes=_ONE_LARGE),
-        Case("`report`, one board", (*_FLASHFOREST, "report", *_BOARD), sizes=_ONE_LARGE),
-        Case("`train`, 8,000 rows", (*_FLASHFOREST, *_TRAIN.split())),
+        Case("`verify`", (*FLASHFOREST, "verify", *_BOARD), sizes=_ONE_LARGE),
+        Case("`report`, one board", (*FLASHFOREST, "report", *_BOARD), sizes=_ONE_LARGE),
     ],
 }
 
@@ -131,6 +118,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if not (options.size or options.match or options.wall):
         from benchmarks.page import with_parts
 
+        parts.pop("readers", None)  # They differ so little that the page has only a sentence.
         PAGE.write_bytes(with_parts(PAGE.read_text(encoding="utf-8"), parts).encode())
 
 
@@ -138,13 +126,8 @@ def _cell(case: Case, size: str, work: Path, repeats: int, wall: bool) -> str:
     """The least seconds and memory of several runs, since the first may have to fill a cache."""
     if size not in case.sizes:
         return ""
-    trees, leaves = SIZES[size]
-    words = {
-        "MODEL": str(model_file(work, case.source, trees, leaves)),
-        "ROWS": str(rows_file(work)),
-        "TREES": str(trees),
-        "LEAVES": str(leaves),
-    }
+    model = model_file(work, case.source, *SIZES[size])
+    words = {"MODEL": str(model), "ROWS": str(rows_file(work))}
     entry: dict[str, object] = {"source": words["MODEL"]}
     entry |= {key: words.get(value, value) for key, value in case.settings.items()}
     if case.source.endswith(".csv"):
@@ -157,24 +140,18 @@ def _cell(case: Case, size: str, work: Path, repeats: int, wall: bool) -> str:
     if case.after_build:
         _timed(_BUILD, project)
     runs = [_timed(command, project)]
-    while len(runs) < repeats and (size == "tiny" or runs[0][0] < _LONG_SECONDS):
+    while len(runs) < repeats and (size == "tiny" or runs[0].seconds < _LONG_SECONDS):
         if not case.after_build:
             shutil.rmtree(project / "out", ignore_errors=True)
         runs.append(_timed(command, project))
-    cpu, elapsed, peak = map(min, zip(*runs, strict=True))
-    return f"{elapsed if wall else cpu:.2f} s, {peak:.0f} MiB"
+    seconds = min(each.elapsed if wall else each.seconds for each in runs)
+    return f"{seconds:.2f} s, {min(each.peak for each in runs) / 2**20:.0f} MiB"
 
 
-def _timed(command: Sequence[str], folder: Path) -> list[float]:
-    """CPU seconds, elapsed seconds and MiB. Python keeps bytecode, as it does after pip."""
-    cache = {"PYTHONPYCACHEPREFIX": str(folder.with_name("bytecode"))}
-    environment = {**cache, **os.environ, "PYTHONDONTWRITEBYTECODE": ""}
-    stopwatch = [sys.executable, "-S", "-c", _STOPWATCH, *command]
-    done = subprocess.run(stopwatch, cwd=folder, env=environment, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    figures: list[float] = json.loads(done.stdout)
-    return figures
+def _timed(command: Sequence[str], folder: Path) -> Run:
+    """Python keeps bytecode, as it does after pip."""
+    cache = str(folder.with_name("bytecode"))
+    return run(*command, folder=folder, PYTHONPYCACHEPREFIX=cache, PYTHONDONTWRITEBYTECODE="")
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -12,10 +12,10 @@ import numpy as np
 from sklearn.datasets import load_iris
 
 from benchmarks.cache import Cache, source_digest
+from benchmarks.processes import Run, run, train
 from benchmarks.tables import markdown_table
 from benchmarks.training import data
 from benchmarks.training.peers import TREES
-from benchmarks.training.processes import Run, run, train
 
 MIB = 1 << 20
 READS_ROWS, READS_TREES, READS_MEMORY = 800_000, 10, 4 * MIB

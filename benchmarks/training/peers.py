@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.cache import Cache, source_digest
+from benchmarks.processes import run
 from benchmarks.tables import markdown_table
 from benchmarks.training import data
-from benchmarks.training.processes import run
 
 HERE = Path(__file__).parent
 TREES = 25

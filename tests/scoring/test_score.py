@@ -4,7 +4,7 @@ from sklearn import metrics
 from sklearn.tree import DecisionTreeClassifier
 
 import flashforest
-from flashforest.scoring.score import answers_of, score_answers
+from flashforest.scoring.score import Tally, answers_of, score_answers
 
 
 def test_class_score_is_scikit_learns():
@@ -36,6 +36,14 @@ def test_value_score_is_scikit_learns():
     assert score.rms_error == pytest.approx(metrics.root_mean_squared_error(truth, answers, **each))
     assert score.mean_error == pytest.approx(metrics.mean_absolute_error(truth, answers, **each))
     assert len(score.lines()) == 4
+
+
+def test_a_small_spread_about_a_large_mean_is_kept_across_batches():
+    truth = 1e9 + np.random.default_rng(0).normal(size=999)
+    answers, tally = truth + 0.5, Tally(())
+    for part in np.split(np.arange(999), [0, 500, 501]):
+        tally.add(truth[part], answers[part])
+    assert tally.score().value == pytest.approx(metrics.r2_score(truth, answers))
 
 
 def test_answers_are_places_among_the_labels():

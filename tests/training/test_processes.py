@@ -11,7 +11,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from benchmarks.training.processes import train
+from benchmarks.processes import train
 
 import flashforest
 from flashforest.support.sizes import parse_size

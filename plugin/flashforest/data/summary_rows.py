@@ -26,6 +26,8 @@ class _End(NamedTuple):
 
 
 class SummaryRows:
+    """Give it every chunk with `add`, and then ask `find`."""
+
     def __init__(self, column_count: int, separator: str) -> None:
         self._separator = separator
         self._sums, self._values, self._nonzero = np.zeros((3, column_count))
@@ -34,6 +36,7 @@ class SummaryRows:
     def add(
         self, numbers: NDArray[np.float64], lines: NDArray[np.int64], block: str, before: int
     ) -> None:
+        """`block` is the text of these rows, and `before` the number of lines above it."""
         known = np.isfinite(numbers)
         with np.errstate(over="ignore", invalid="ignore"):
             self._sums += numbers.sum(axis=0, where=known)

@@ -88,23 +88,54 @@ class ValueScore:
 Score = ClassScore | ValueScore
 
 
+class Tally:
+    """Scores answers that come a few at a time, in a fixed memory."""
+
+    def __init__(self, labels: Sequence[Label]) -> None:
+        """A regression has no labels."""
+        self._labels, self._rows = tuple(labels), 0
+        self._confusion = np.zeros((len(labels), len(labels)), np.int64)
+        #: For each output: the targets' mean, and sums over the rows.
+        self._mean = self._squared_spread = self._squared_error = self._error = np.zeros(1)
+
+    def add(self, truth: ArrayLike, answers: ArrayLike) -> None:
+        """With labels, both arrays hold places among them. Without, they hold rows of values."""
+        if not (count := np.shape(truth)[0]):
+            return
+        before, self._rows = self._rows, self._rows + count
+        if self._labels:
+            pairs = np.asarray(truth, np.intp), np.asarray(answers, np.intp)
+            np.add.at(self._confusion, pairs, 1)
+            return
+        values = np.asarray(truth, np.float64).reshape(count, -1)
+        errors = np.asarray(answers, np.float64).reshape(values.shape) - values
+        self._squared_error = self._squared_error + np.square(errors).sum(axis=0)
+        self._error = self._error + np.abs(errors).sum(axis=0)
+        # Chan's rule joins the spreads, since a sum of squares would lose a small one.
+        shift, share = values.mean(axis=0) - self._mean, count / self._rows
+        spread = count * values.var(axis=0) + before * share * np.square(shift)
+        self._mean, self._squared_spread = self._mean + share * shift, self._squared_spread + spread
+
+    def score(self) -> Score | None:
+        """None if there were no rows."""
+        if not self._rows:
+            return None
+        if self._labels:
+            return ClassScore(self._labels, tuple(map(tuple, self._confusion.tolist())))
+        sums = zip(self._squared_error.tolist(), self._squared_spread.tolist(), strict=True)
+        # As in scikit-learn, a constant target scores 1 if it is met and otherwise 0.
+        r_squared = [1 - error / spread if spread else float(not error) for error, spread in sums]
+        rms, mean = np.sqrt(self._squared_error / self._rows), self._error / self._rows
+        return ValueScore(self._rows, tuple(r_squared), tuple(rms.tolist()), tuple(mean.tolist()))
+
+
 def score_answers(labels: Sequence[Label], truth: ArrayLike, answers: ArrayLike) -> Score:
-    """With labels, both arrays hold places among them. Without, they hold rows of values."""
-    if labels:
-        pairs = np.asarray(truth, np.intp) * len(labels) + np.asarray(answers, np.intp)
-        counts = np.bincount(pairs, minlength=len(labels) ** 2).reshape(len(labels), -1)
-        return ClassScore(tuple(labels), tuple(map(tuple, counts.tolist())))
-    values = np.asarray(truth, np.float64)
-    values = values.reshape(len(values), -1)
-    errors = np.asarray(answers, np.float64).reshape(values.shape) - values
-    squares = np.square(errors).mean(axis=0)
-    # As in scikit-learn, a constant target scores 1 if it is met and otherwise 0.
-    r_squared = tuple(
-        1 - square / spread if spread else float(not square)
-        for square, spread in zip(squares.tolist(), values.var(axis=0).tolist(), strict=True)
-    )
-    rms, mean = np.sqrt(squares).tolist(), np.abs(errors).mean(axis=0).tolist()
-    return ValueScore(len(values), r_squared, tuple(rms), tuple(mean))
+    """The score of one or more rows, given as `Tally.add` takes them."""
+    tally = Tally(labels)
+    tally.add(truth, answers)
+    score = tally.score()
+    assert score is not None
+    return score
 
 
 def answers_of(forest: Forest, X: ArrayLike) -> NDArray[Any]:

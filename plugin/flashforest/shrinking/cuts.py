@@ -27,9 +27,9 @@ class Cuts:
         for feature in features:
             values = X[:, feature]
             thresholds = _thresholds(values[np.isfinite(values)], most)
-            if np.isnan(values).any():
+            if has_gaps := bool(np.isnan(values).any()):
                 self.columns.append((feature, False, np.append(thresholds, np.float32(np.inf))))
-            self.columns.append((feature, bool(np.isnan(values).any()), thresholds))
+            self.columns.append((feature, has_gaps, thresholds))
         sizes = [len(thresholds) + 1 for _, _, thresholds in self.columns]
         self.first = np.cumsum([0, *sizes])
         self.column_of = np.repeat(np.arange(len(sizes)), sizes)

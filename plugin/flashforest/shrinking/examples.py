@@ -1,4 +1,4 @@
-"""`Examples`: the rows to learn from, or to score on."""
+"""`Examples`: the rows to learn from or to score on, and how many rows are used."""
 
 from __future__ import annotations
 
@@ -15,12 +15,21 @@ from flashforest.scoring.score import Score, answers_of, score_answers
 #: A row's number and its ranks take 16 bits.
 _MOST_ROWS, _MOST_WIDE_ROWS, _MOST_VALUES = 40_000, 10_000, 64 * 40_000
 #: A class is sampled as if it had at least this much of an even share of the rows.
-_RARE = 0.2
+RARE_SHARE = 0.2
+MOST_FEATURES = 128
+MOST_MIXED_ROWS, MIXED_FOR_EACH_ROW = 150_000, 40
 
 
 def most_rows(feature_count: int) -> int:
     """The rows that are learnt from. More would cost time and memory, and add little."""
     return min(max(_MOST_VALUES // feature_count, _MOST_WIDE_ROWS), _MOST_ROWS)
+
+
+def working_memory(rows: int, features: int, scores: int) -> int:
+    """The bytes that shrinking takes beside its libraries. It lies just above measured peaks."""
+    mixed = min(MIXED_FOR_EACH_ROW * rows, MOST_MIXED_ROWS)
+    for_each_mixed = 250 + 5 * min(features, MOST_FEATURES) // 2 + 28 * scores
+    return mixed * for_each_mixed + rows * (200 + 10 * features + 48 * scores)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +59,7 @@ class Examples:
         return sum(row.tobytes() in known for row in self.X)
 
     def held_out(self, seed: int) -> NDArray[np.bool_]:
+        """Which rows to keep for a score: whole groups, if there are any."""
         return held_out_rows(len(self), None if self.groups is None else self.groups.tolist(), seed)
 
     def sampled(self, seed: int) -> Examples:
@@ -70,6 +80,6 @@ class Examples:
 def rarity(classes: NDArray[np.intp], weights: NDArray[np.float64]) -> NDArray[np.float64]:
     """For each row, how many times over to count it so that its class is no longer rare."""
     totals = np.bincount(classes, weights)
-    least = _RARE * totals.sum() / np.count_nonzero(totals)
+    least = RARE_SHARE * totals.sum() / np.count_nonzero(totals)
     times: NDArray[np.float64] = np.maximum(least / np.where(totals, totals, least), 1)[classes]
     return times

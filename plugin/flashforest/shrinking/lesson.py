@@ -13,23 +13,26 @@ from numpy.typing import NDArray
 from flashforest.forest import Forest, Link
 from flashforest.scoring.held_out import held_out_rows
 from flashforest.shrinking.cuts import Cuts
-from flashforest.shrinking.examples import Examples, rarity
+from flashforest.shrinking.examples import (
+    MIXED_FOR_EACH_ROW,
+    MOST_FEATURES,
+    MOST_MIXED_ROWS,
+    Examples,
+    rarity,
+)
 from flashforest.shrinking.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED, Doubles, Floats
 from flashforest.shrinking.mixing import Mixture, evened, neighbours
 from flashforest.shrinking.original import favour_of, outputs_of
 from flashforest.shrinking.splits import Bins
 from flashforest.shrinking.teacher import Teacher, nonzero, telling_features
 
-MOST_MIXED_ROWS = 150_000
-MOST_FEATURES = 128
-_MIXED_FOR_EACH_ROW = 40
 _FEWEST_MIXED_ROWS = 4_000
 #: Bounds the time that a model of very many trees takes to answer.
 _MOST_WALKS = 300_000_000
-#: A rare class is answered at least this often, against how often whatever is imitated answers it.
+#: A rare class is answered at least this share as often as by the model that is imitated.
 _KEPT_SHARE = 0.8
-#: The chance of a row among its own class, to which its share of other neighbours is added.
-_INLAND = 0.25
+#: A row is started from in proportion to this plus the share of its neighbours in other classes.
+_BASE_CHANCE = 0.25
 _REGRESSION_LOSSES = {Link.IDENTITY: SQUARED, Link.LOGISTIC: LOGISTIC, Link.EXP: POISSON}
 
 
@@ -71,7 +74,7 @@ def prepare_lesson(
     places = evened(X, features)
 
     most = min(MOST_MIXED_ROWS * effort, _MOST_WALKS / len(model.roots))
-    count = max(round(min(_MIXED_FOR_EACH_ROW * len(X), most)), _FEWEST_MIXED_ROWS)
+    count = max(round(min(MIXED_FOR_EACH_ROW * len(X), most)), _FEWEST_MIXED_ROWS)
     mixture = _mixture(model, replace(examples, truth=truth), places, count, seed)
     advance(0.05)
 
@@ -120,7 +123,7 @@ def _mixture(model: Forest, examples: Examples, places: Floats, count: int, seed
     nearest, classes = neighbours(places), examples.truth
     chances = np.ones(len(examples)) if examples.weights is None else examples.weights
     if model.labels and classes is not None:
-        chances = chances * (_INLAND + (classes[nearest] != classes[:, None]).mean(axis=1))
+        chances = chances * (_BASE_CHANCE + (classes[nearest] != classes[:, None]).mean(axis=1))
         chances *= rarity(classes, chances)
     ordered = ~np.isin(model.feature_names, [feature for feature, _, _ in model.categories])
     random = np.random.default_rng(seed)

@@ -20,7 +20,7 @@ from flashforest.support.sizes import format_size
 if TYPE_CHECKING:
     from flashforest.shrinking.lesson import Lesson
 
-FEWEST_ROWS = 10
+_FEWEST_ROWS = 10
 #: The share of the full work that a trial gets.
 _TRIAL_EFFORT = 0.25
 #: Rows that leave fewer of a model's branches untaken are probably its training rows.
@@ -35,9 +35,9 @@ class Shrinker:
         import_extra("numba", "train", "shrinking")
         from flashforest.shrinking.original import unreached_share
 
-        if len(examples) < FEWEST_ROWS:
+        if len(examples) < _FEWEST_ROWS:
             raise FlashforestError(
-                f"there are {len(examples)} rows to learn from; give at least {FEWEST_ROWS}, and "
+                f"there are {len(examples)} rows to learn from; give at least {_FEWEST_ROWS}, and "
                 "if you can all that the model was trained on"
             )
         self.model, self.examples = model, examples

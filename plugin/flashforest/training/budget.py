@@ -68,8 +68,10 @@ class Plan:
 
 
 class Budget:
-    """Bytes that training may use. What each stage frees may stay with the allocator, so the
-    shares for reading are not handed out again; the large arrays are mapped, and do go back.
+    """Bytes that training may use.
+
+    What reading frees may stay with the allocator, so its share is not handed out again. The large
+    arrays are mapped, and do go back.
     """
 
     def __init__(
@@ -85,7 +87,10 @@ class Budget:
         if not self._is_chosen:
             self.total = max(self.total, least)
         if self.total < least:
-            raise refusal(self.total, least)
+            raise FlashforestError(
+                f"a memory budget of {format_size(self.total)} is too small for this data and "
+                f"these settings; the least that would do is {math.ceil(least / _KIB)}KiB"
+            )
 
     def keep_names(self, count: int) -> None:
         """Set aside what the names of levels and groups take."""
@@ -103,7 +108,7 @@ class Budget:
         return max(1, min(self.reading // 4 // (self._feature_count + 10), 1 << 16))
 
     @property
-    def held_input(self) -> int:
+    def kept_input(self) -> int:
         """Bytes of parsed input worth keeping, to save parsing it again."""
         return self.total // 2
 
@@ -117,6 +122,7 @@ class Budget:
         return self.total - held if self._is_chosen else None
 
     def plan(self, codebook: Codebook, jobs: int, tried: int) -> Plan:
+        """For at most `jobs` jobs, which try `tried` features at each split."""
         least = self._least(max(codebook.class_count, USUAL_CLASSES))
         self.require(least)
         working = self.total - self.reading - min(self.total // 16, 512 * _KIB)
@@ -128,26 +134,22 @@ class Budget:
         loaded_row = 4 * (codebook.data_words + 1 + (codebook.class_count == 0))
         bag = min(rows + 4, int(0.633 * rows + 4 * math.sqrt(rows)) + 4) * loaded_row
 
-        def buffers_for(jobs: int) -> int:
-            tables = self._table_bytes(codebook.class_count)
-            return min((working // jobs - ranking) // 4, (5 << 19) + tables)
+        jobs, buffers = self._jobs(
+            min(jobs, self.total // least), working, bag, codebook.class_count
+        )
 
-        jobs = max(1, min(jobs, self._trees, self.total // least))
-        # A tree that is loaded whole grows about twice as fast, which can be worth a few jobs.
-        whole_jobs = min(jobs, working // (bag + buffers_for(jobs) + ranking))
-        disk_jobs = max(1, min(jobs, working // _LEAST_FOR_A_JOB))
-        jobs = whole_jobs if disk_jobs <= 2 * whole_jobs else disk_jobs
-        buffers = buffers_for(jobs)
-
+        # What each job has for loaded rows, and whether the whole table stays in memory beside it.
         on_demand, reorders = self._resources.on_demand, self._resources.reorder
         spare = working - jobs * (buffers + ranking)
         resident = codebook.table_bytes + jobs * bag <= spare
         spare = (spare - resident * codebook.table_bytes) // jobs
 
+        # A pass reads a chunk at a time, and may skip the blocks that have none of a node's rows.
         chunk_rows = max(1, min(buffers // 4, 384 * _KIB) // (2 * row_bytes + 12))
         block_rows = max(BLOCK_BYTES // row_bytes, rows * 32 // self.total, 1)
         block_shift = min(block_rows, chunk_rows).bit_length() - 1
 
+        # The nodes that are too large to load.
         splits_on_disk = not resident and (bag > spare or not on_demand)
         marks_blocks = splits_on_disk and not (on_demand and reorders)
         record_bytes = NODE.itemsize + 8 + 8 * (self._feature_count + codebook.class_count)
@@ -161,6 +163,8 @@ class Budget:
             together, searches, objects = self._sharing(jobs, spare, top_splits, search_bytes)
         disk = shutil.disk_usage(self._resources.scratch or tempfile.gettempdir()).free
         spilled = (disk // 2 - codebook.table_bytes) // jobs // bag
+
+        # The rest goes to loaded rows, to any cache of blocks, and last to finished trees.
         room = min(spare - objects, max(rows * (loaded_row + 4), least))
         cache = 0 if on_demand or resident else (spare - objects) // 2
         if cache and self._resources.whole_cache:
@@ -191,6 +195,21 @@ class Budget:
             kept_records=0 if splits_on_disk else record_bytes,
         )
 
+    def _jobs(self, most: int, working: int, bag: int, class_count: int) -> tuple[int, int]:
+        """How many jobs share the `working` bytes best, and the bytes of each one's buffers."""
+        ranking = self._ranking_bytes(class_count)
+
+        def buffers_for(jobs: int) -> int:
+            useful = 2560 * _KIB + self._column_bytes(class_count)
+            return min((working // jobs - ranking) // 4, useful)
+
+        most = max(1, min(most, self._trees))
+        # A tree that is loaded whole grows about twice as fast, which can be worth a few jobs.
+        whole_jobs = min(most, working // (bag + buffers_for(most) + ranking))
+        disk_jobs = max(1, min(most, working // _LEAST_FOR_A_JOB))
+        jobs = whole_jobs if disk_jobs <= 2 * whole_jobs else disk_jobs
+        return jobs, buffers_for(jobs)
+
     def _sharing(
         self, jobs: int, spare: int, splits: int, search_bytes: int
     ) -> tuple[int, int, int]:
@@ -219,21 +238,14 @@ class Budget:
         """What it takes to list the finished trees and the names, beyond the usual numbers."""
         return 3 * _KIB // 4 * max(0, self._trees - 150) + self._name_bytes
 
-    def _table_bytes(self, class_count: int) -> int:
+    def _column_bytes(self, class_count: int) -> int:
         """What the arrays with an entry for each feature or class take."""
         return 2 * _KIB * (self._feature_count + class_count)
 
     def _least(self, class_count: int) -> int:
         # Reading and the dictionaries take up to a quarter of any budget.
         fixed = self._listing_bytes + self._ranking_bytes(class_count)
-        return 448 * _KIB + self._table_bytes(class_count) + 3 * fixed // 2
-
-
-def refusal(memory: int, least: int) -> FlashforestError:
-    return FlashforestError(
-        f"a memory budget of {format_size(memory)} is too small for this data and these "
-        f"settings; the least that would do is {math.ceil(least / _KIB)}KiB"
-    )
+        return 448 * _KIB + self._column_bytes(class_count) + 3 * fixed // 2
 
 
 def peak_memory() -> int:

@@ -63,7 +63,10 @@ class Codebook:
     heaviest_row: int = -1
 
     def of_keys(self) -> Codebook:
-        """One for rows of plain keys and two more words, which hold values that this one lacks."""
+        """One for held-out rows, which may have values that this one lacks.
+
+        Such a row is each feature's whole key, and then two words for the target.
+        """
         fields = np.zeros_like(self.fields)
         fields["word"] = np.arange(len(fields))
         fields[["mask", "has_missing", "plain_bits"]] = (MISSING_KEY, 1, 32)
@@ -80,8 +83,13 @@ class Codebook:
         return len(self.labels)
 
     @property
+    def score_count(self) -> int:
+        """The numbers in a leaf."""
+        return self.class_count or 1
+
+    @property
     def channels(self) -> int:
-        """The cells in one bucket of a histogram."""
+        """The cells in a bucket. A regression has a sum and a weight on each side of its mean."""
         return self.class_count or 4
 
     @property

@@ -32,7 +32,7 @@ class Batch(NamedTuple):
 
 
 class Intake:
-    """Making one is the first pass. A small input is held, so that it is parsed only once."""
+    """Making one is the first pass. A small input is kept, so that it is parsed only once."""
 
     def __init__(
         self,
@@ -46,13 +46,14 @@ class Intake:
         self._source, self._budget, self._scratch, self._monitor = source, budget, scratch, monitor
         self._targets = Targets(source.target_place, task)
         self._weights = Weights(recipe, source.target_place)
-        self._held: deque[Batch] | None = deque()
+        #: The first pass's rows, unless they outgrow their share of the budget.
+        self._parsed: deque[Batch] | None = deque()
         #: Each row is its features' keys, and then the target's number in two words.
         self._held_out = Store(scratch)
         monitor.begin("Reading", source.expected_rows)
         budget.keep_names(source.list_names(budget.reading, recipe.seed))
         features = FeatureSurvey(len(source.feature_names), budget.dictionary_size)
-        for batch in self._batches(self._noting_held_out(source.chunks(budget.reading)), True):
+        for batch in self._batches(self._keeping_held_out(source.chunks(budget.reading))):
             features.add(batch.keys)
             self._targets.add(batch.target)
             self._weights.add(batch.target, batch.weights)
@@ -61,16 +62,20 @@ class Intake:
                     f"{source.target_place} has more than the limit of "
                     f"{limits.MAX_TRAINING_ROWS:,} rows"
                 )
-            if features.row_count * (4 * len(batch.keys) + 16) > budget.held_input:
-                self._held = None
-            elif self._held is not None:
-                self._held.append(batch)
-        deque(self._batches(source.test_chunks(budget.reading), True))
+            if features.row_count * (4 * len(batch.keys) + 16) > budget.kept_input:
+                self._parsed = None
+            elif self._parsed is not None:
+                self._parsed.append(batch)
+        for chunk in source.test_chunks(budget.reading):
+            self._hold_out(keys_of(chunk.features), self._targets.numbers(chunk.target))
+            monitor.advance(len(chunk.target))
+        labels, reason = self._targets.decide()
         #: Why it classifies or regresses.
-        labels, self.reason = self._targets.decide()
+        self.reason = reason
         self._weights.settle(labels, self._targets.stored)
         self.codebook = features.codebook(labels)
         if self._weights.differ:
+            # This makes room for the weights. `stored` finds the row.
             self.codebook = replace(self.codebook, heaviest_row=0)
         #: A forest of no trees.
         self.description: Forest = description(source, labels)
@@ -81,11 +86,12 @@ class Intake:
     def rows(self) -> Iterator[Batch]:
         """The second pass, with class numbers or amounts, and with weights where they differ."""
         done, step = 0, max(1, self._budget.reading // 4 // self.codebook.row_bytes)
-        held, self._held = self._held, None
-        reading = self._budget.reading
-        for batch in (
-            self._batches(self._source.chunks(reading)) if held is None else self._released(held)
-        ):
+        parsed, self._parsed = self._parsed, None
+        if parsed is None:
+            batches = self._batches(self._source.chunks(self._budget.reading))
+        else:
+            batches = self._released(parsed)
+        for batch in batches:
             for start in range(0, len(batch.target), step):
                 part = slice(start, start + step)
                 target = self._targets.stored(batch.target[part])
@@ -136,20 +142,26 @@ class Intake:
                 )
             yield rows, truth
 
-    def _noting_held_out(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-        """A class that only held-out groups have is a class all the same, and counts as missed."""
+    def _keeping_held_out(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+        """Store the rows of held-out groups as the chunks go by."""
         for chunk in chunks:
-            if chunk.held_out is not None and chunk.held_out.any():
-                self._targets.add(self._targets.numbers(chunk.target)[chunk.held_out])
+            if (held := chunk.held_out) is not None and held.any():
+                numbers = self._targets.numbers(chunk.target)[held]
+                # A class that only those groups have is a class all the same, and counts as missed.
+                self._targets.add(numbers)
+                self._hold_out(keys_of(chunk.features[:, held]), numbers)
             yield chunk
 
-    def _released(self, held: deque[Batch]) -> Iterator[Batch]:
-        while held:
-            self._monitor.advance(len(held[0].target))
-            yield held.popleft()
+    def _hold_out(self, keys: NDArray[np.uint32], numbers: NDArray[np.float64]) -> None:
+        self._held_out.append(np.hstack([keys.T, numbers.view(np.uint32).reshape(-1, 2)]))
 
-    def _batches(self, chunks: Iterable[Chunk], keeps_held_out: bool = False) -> Iterator[Batch]:
-        """Chunks are small, since parsing takes many times their size, so they are gathered."""
+    def _released(self, parsed: deque[Batch]) -> Iterator[Batch]:
+        while parsed:
+            self._monitor.advance(len(parsed[0].target))
+            yield parsed.popleft()
+
+    def _batches(self, chunks: Iterable[Chunk]) -> Iterator[Batch]:
+        """The rows to learn from, gathered: parsing takes so much memory that chunks are small."""
         width, has_weights = len(self._source.feature_names), self._source.has_weights
         size, filled = min(self._budget.batch_rows, self._source.most_rows + 1), 0
 
@@ -163,9 +175,6 @@ class Intake:
             if chunk.weights is not None:
                 new = np.vstack([new, chunk.weights.view(np.uint32)])
             if (held := chunk.held_out) is not None:
-                if keeps_held_out:
-                    words = new_numbers[held].view(np.uint32).reshape(-1, 2)
-                    self._held_out.append(np.hstack([new[:width, held].T, words]))
                 new, new_numbers = new[:, ~held], new_numbers[~held]
             while count := min(size - filled, len(new_numbers)):
                 if not filled:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from flashforest.forest import Label
-from flashforest.scoring.score import ClassScore, Score, ValueScore
+from flashforest.scoring.score import Score, Tally
 from flashforest.training.encoding import keys_of
 from flashforest.training.monitor import Monitor
 from flashforest.training.storage import StoredTable, address, mapped_zeros
@@ -25,44 +24,22 @@ _BATCHES, _FEWEST_ROWS = 8, 2000
 MOST_CLASSES_COMPARED = 100
 
 
-class Tally:
-    """`score_answers`, for answers that come a few at a time."""
+class _RightOrWrong(Tally):
+    """Counts only whether each answer was right."""
 
-    def __init__(self, labels: Sequence[Label]) -> None:
-        self._is_lumped = len(labels) > MOST_CLASSES_COMPARED
-        self._labels = ("any", "wrong") if self._is_lumped else tuple(labels)
-        self._pairs = np.zeros((len(self._labels),) * 2, np.int64)
-        self._count, self._mean, self._spread, self._squares, self._errors = 0, 0.0, 0.0, 0.0, 0.0
+    def add(self, truth: ArrayLike, answers: ArrayLike) -> None:
+        wrong = np.asarray(truth) != np.asarray(answers)
+        super().add(np.zeros_like(wrong), wrong)
 
-    def add(self, truth: NDArray[Any], answers: NDArray[Any]) -> None:
-        self._count += len(truth)
-        if self._labels:
-            np.add.at(
-                self._pairs, (0, (truth != answers) * 1) if self._is_lumped else (truth, answers), 1
-            )
-        elif len(truth):
-            self._squares += float(np.square(answers - truth).sum())
-            self._errors += float(abs(answers - truth).sum())
-            # Welford's update, since a sum of squares would lose a small spread.
-            before = self._mean
-            self._mean += float((truth - before).sum()) / self._count
-            self._spread += float(((truth - before) * (truth - self._mean)).sum())
 
-    def score(self) -> Score | None:
-        if not self._count:
-            return None
-        if self._labels:
-            return ClassScore(self._labels, tuple(map(tuple, self._pairs.tolist())))
-        r_squared = (
-            1 - self._squares / self._spread if self._spread > 0 else float(not self._squares)
-        )
-        errors = (math.sqrt(self._squares / self._count),), (self._errors / self._count,)
-        return ValueScore(self._count, (r_squared,), *errors)
+def new_tally(labels: Sequence[Label]) -> Tally:
+    """With very many classes, its score has an accuracy and nothing for each class."""
+    return _RightOrWrong(("any", "wrong")) if len(labels) > MOST_CLASSES_COMPARED else Tally(labels)
 
 
 def batch_size(forest: StoredForest, row_words: int, room: int) -> int:
     """The rows that can be scored together."""
-    row_bytes = 4 * row_words + 8 * (forest.codebook.class_count or 1) + 12
+    row_bytes = 4 * row_words + 8 * forest.codebook.score_count + 12
     return max(1, min(room // row_bytes, 2 * MOST_ROWS))
 
 
@@ -86,7 +63,7 @@ def score(
     out_of_bag: bool = False,
 ) -> Score | None:
     """A batch is rows, in the encoding of the workspace, and their targets."""
-    tally, width = Tally(forest.codebook.labels), (forest.codebook.class_count or 1) + 1
+    tally, width = new_tally(forest.codebook.labels), forest.codebook.score_count + 1
     step = max(1, workspace.chunk_rows // width)
     for rows, truth in batches:
         votes = _votes(forest, rows, width, workspace, monitor, out_of_bag)
@@ -104,8 +81,9 @@ def first_highest(shares: NDArray[np.float64]) -> NDArray[Any]:
 
 
 def _sample(table: StoredTable, wanted: int, size: int, step: int) -> Iterator[NDArray[np.uint32]]:
-    """About `wanted` rows, `size` at a time, chosen by their first numbers alone."""
+    """About `wanted` rows, `size` at a time, chosen by their numbers in the data alone."""
     batch, filled = mapped_zeros(size * table.row_words, np.uint32).reshape(size, -1), 0
+    # A row is taken if the hash of its number is this low.
     highest = min((wanted << 32) // table.row_count, 0xFFFFFFFF)
     for rows in table.chunks(np.empty((step, table.row_words), np.uint32)):
         rows = rows[rows[:, -1] * np.uint32(0x9E3779B1) <= highest]

@@ -74,6 +74,7 @@ class Splitter:
                 tops.drop_all_but_best(self._workspace.max_leaves - 1)
             own = np.concatenate([roots, np.arange(first, tops.count)])
             states, rows = tops.routes["state"], tops.routes["rows"]
+            # Past some point, the nodes are only surveyed, and wait to have their rows reordered.
             if splits and tops.count > first:
                 busy = own[states[own] <= LARGE]
                 large = rows[busy][rows[busy] > self._passes.rows_that_fit].sum(dtype=np.int64)
@@ -95,6 +96,7 @@ class Splitter:
                 return tops.waiting(own)
 
     def _begin(self, index: int, splits: bool) -> _Search:
+        """Without `splits`, the node is only surveyed, and then waits."""
         search = _Search(index, self._tops.read(index), SURVEY, _NO_TASKS)
         route = self._tops.routes[index]
         was_seen, route["state"] = route["state"] == LARGE, SEARCHED
@@ -192,7 +194,10 @@ class Splitter:
 
     @staticmethod
     def _guessed_rightly(search: _Search, counted: NDArray[Any]) -> NDArray[Any]:
-        """Those tasks counted in the survey that it bears out. They leave the search's list."""
+        """The tasks that the survey counted on a guess and that the node does try.
+
+        They leave the search's list, since they need no pass of their own.
+        """
         _, ours, theirs = np.intersect1d(counted["order"], search.tasks["order"], True, True)
         counted = counted[ours]
         counted["saw_missing"] = search.tasks["saw_missing"][theirs]

@@ -62,7 +62,7 @@ class StoredForest:
     @property
     def leaf_values(self) -> int:
         """The numbers in its leaves, but for leaves of a single class."""
-        return sum(tree.leaf_count for tree in self.trees) * (self.codebook.class_count or 1)
+        return sum(tree.leaf_count for tree in self.trees) * self.codebook.score_count
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a `.forest` file, whole or not at all."""

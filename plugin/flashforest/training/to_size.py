@@ -9,34 +9,35 @@ from numpy.typing import NDArray
 
 from flashforest.forest import Forest
 from flashforest.scoring.score import Score, answers_of
-from flashforest.shrinking.examples import Examples, most_rows
+from flashforest.shrinking.examples import RARE_SHARE, Examples, most_rows, working_memory
 from flashforest.shrinking.shrinker import Shrinker
 from flashforest.shrinking.sizing import check_flash
 from flashforest.support.progress import Listener
 from flashforest.training.encoding import values_of
 from flashforest.training.intake import Intake
-from flashforest.training.scores import Tally
+from flashforest.training.scores import new_tally
 from flashforest.training.trainer import Training
 
-#: A sample is at least this share as rich in a class as if all classes were equally common.
-_RARE = 0.2
 #: The floor with --flash covers this much of the shrinker's work.
 _IN_THE_FLOOR = 100 << 20
 
 
 def shrinker_for(training: Training, flash: int, seed: int, progress: Listener) -> Shrinker:
-    """The sample's size does not follow the budget, or the model would too."""
+    """A shrinker for a sample, whose size does not follow the budget, or the model would too."""
     intake = training.intake
+    # One leaf makes the description a whole forest, which tells the shrinker the task.
     leaf = np.eye(1, intake.description.score_count)
     model = replace(intake.description, roots=np.array([~0], np.int32), leaves=leaf)
     check_flash(model, flash)
     size = min(most_rows(len(model.feature_names)), intake.codebook.row_count)
-    training.budget.require(_memory_needed(size, len(model.feature_names), model.score_count))
+    needed = working_memory(size, len(model.feature_names), model.score_count)
+    training.budget.require(needed - _IN_THE_FLOOR)
     return Shrinker(model, _sample(intake, size, seed), seed, progress)
 
 
 def held_out_score(forest: Forest, training: Training) -> Score | None:
-    tally = Tally(forest.labels)
+    """The forest's score on the rows of `--test`, or of the groups that are held out."""
+    tally = new_tally(forest.labels)
     for rows, truth in training.intake.held_out(training.budget.batch_rows):
         tally.add(truth, answers_of(forest, values_of(rows[:, :-2])).ravel())
     return tally.score()
@@ -71,12 +72,6 @@ def _rates(counts: NDArray[np.float64], size: int) -> NDArray[np.float64]:
         return np.ones(len(counts))
     # Chance adds a few hundred rows at most, and the last rows of the data must still find room.
     room = size - 4 * size**0.5
-    sure = np.minimum(counts, _RARE * room / len(counts))
+    sure = np.minimum(counts, RARE_SHARE * room / len(counts))
     rest = (room - sure.sum()) / (counts - sure).sum()
     return np.asarray((sure + rest * (counts - sure)) / counts)
-
-
-def _memory_needed(rows: int, features: int, scores: int) -> int:
-    """What the shrinker takes beyond the floor. It is fitted to measured peaks, from above."""
-    mixed = min(40 * rows, 150_000) * (250 + 5 * min(features, 128) // 2 + 28 * scores)
-    return mixed + rows * (200 + 10 * features + 48 * scores) - _IN_THE_FLOOR

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 from flashforest import limits
 from flashforest.errors import FlashforestError, import_extra
@@ -27,7 +28,7 @@ from flashforest.training.trees import DeepTree, RankedTree, StoredTree
 from flashforest.training.workspace import Workspace
 
 #: What a split and a score of a leaf take in a `.forest` file.
-_SPLIT_BYTES, _SCORE_BYTES = 29, 8
+_FILE_SPLIT_BYTES, _FILE_SCORE_BYTES = 29, 8
 
 
 class Training:
@@ -60,14 +61,13 @@ class Training:
         recipe, resources, codebook = self._recipe, self._resources, self.codebook
         tried = recipe.features_tried(codebook.feature_count, bool(codebook.labels))
         plan = self.budget.plan(codebook, joblib.effective_n_jobs(resources.jobs), tried)
-        self._plan = plan
         self._table, codebook = self.intake.stored(codebook, plan.resident)
-        self.codebook = codebook
+        self._plan, self.codebook = plan, codebook
         scan = SharedScan(self._table, plan.chunk_rows)
         self._monitor.begin("Growing", recipe.trees)
         shared = scan, codebook, recipe, plan, self.scratch, self._monitor, for_a_file
         ends = [recipe.trees * job // plan.jobs for job in range(plan.jobs + 1)]
-        jobs = (joblib.delayed(_grow_share)(range(*pair), *shared) for pair in zip(ends, ends[1:]))  # noqa: B905, RUF007
+        jobs = (joblib.delayed(_grow_share)(range(*pair), *shared) for pair in pairwise(ends))
         try:
             results = joblib.Parallel(plan.jobs, prefer="threads", batch_size=1)(jobs)
         except BaseException:
@@ -112,7 +112,7 @@ def check_fits_a_file(trees: Sequence[StoredTree], share: float = 1.0) -> None:
     """Refuse a forest that could not be loaded, judging by a `share` of its trees."""
     splits = sum(tree.split_count for tree in trees) / share
     scores = sum(tree.leaf_count * (tree.class_count or 1) for tree in trees) / share
-    size = _SPLIT_BYTES * splits + _SCORE_BYTES * scores
+    size = _FILE_SPLIT_BYTES * splits + _FILE_SCORE_BYTES * scores
     if (
         splits > limits.MAX_NODES
         or scores > limits.MAX_LEAF_VALUES
@@ -151,8 +151,8 @@ def _grow_share(
         seeds = [_seed(recipe.seed, number) for number in numbers[start : start + step]]
         for tree in grower.grow(seeds, new_tree):
             finished.append(tree.finish())
+            # After 1, 2, 4... trees. Those to come may be smaller, so only a clear miss stops them.
             if for_a_file and len(finished).bit_count() == 1:
-                # The trees to come may be smaller, so only a clear miss stops the rest.
                 check_fits_a_file(finished, 1.2 * len(finished) / recipe.trees)
     return finished, grower.usage
 

@@ -32,7 +32,8 @@ COLUMNS: dict[str, np.dtype[Any]] = {
     "nan_left": np.dtype(np.bool_),
 }
 _SPLIT_BYTES = sum(kind.itemsize for kind in COLUMNS.values())
-_LISTED = 3  # numbers for each piece
+#: A tree lists each piece by its offset in the store, its splits and its leaves.
+_LISTED = 3
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class StoredTree:
     root: int
     split_count: int
     leaf_count: int
-    #: Where its pieces are listed: the offset and the two counts of each.
+    #: Where in the store its pieces are listed.
     listed_at: int
     piece_count: int
 
@@ -78,9 +79,8 @@ class Piece:
                 return self.tree.moved(values, splits_before, leaves_before)
             offset += self.split_count * dtype.itemsize
         scores = self.tree.class_count or 1
-        return self.tree.store.read(offset, self.leaf_count * scores, np.float64).reshape(
-            -1, scores
-        )
+        leaves = self.tree.store.read(offset, self.leaf_count * scores, np.float64)
+        return leaves.reshape(-1, scores)
 
 
 class DeepTree:
@@ -89,10 +89,11 @@ class DeepTree:
     def __init__(self, seed: int, codebook: Codebook, store: Store) -> None:
         self._seed, self._codebook, self._store = seed, codebook, store
         self._root = self.split_count = self._leaf_count = 0
-        #: What `_LISTED` says of each piece, and its first split. A small budget makes many pieces.
+        #: The list of the pieces, and each one's first split. A small budget makes many pieces.
         self._pieces, self._firsts = array("q"), array("q")
 
     def wants_children(self, seed: int) -> bool:
+        """Whether the split with this seed is in the tree."""
         return True
 
     def add(self, runs: Iterable[Nodes]) -> None:
@@ -147,6 +148,7 @@ class RankedTree:
         return seed in self._chosen
 
     def add(self, runs: Iterable[Nodes]) -> None:
+        """Choose the best splits again, from the root down, and forget the nodes below others."""
         self._known += [(nodes.copy(), totals.copy()) for nodes, totals in runs]
         nodes, totals = (np.concatenate(parts) for parts in zip(*self._known, strict=True))
         place = {seed: index for index, seed in enumerate(nodes["seed"].tolist())}
@@ -170,7 +172,8 @@ class RankedTree:
         self._known = [(nodes[kept], totals[kept])]
 
     def finish(self) -> StoredTree:
-        # They stand as the root and then each chosen split's children, with its turn in `slot`.
+        # `add` left the root and then each chosen split's two children, so a node's place is one
+        # more than its true slot. Until now, `slot` has held the order in which splits were chosen.
         nodes, totals = self._known[0]
         order = np.argsort(nodes["slot"], kind="stable")
         nodes = nodes[order]

@@ -107,8 +107,8 @@ class Workspace:
         row_count: int,
         seed: int,
         depth: int,
-        slot: int = -1,
-        splits_before: int = 0,
+        slot: int,
+        splits_before: int,
     ) -> Iterator[Nodes]:
         """The subtree of loaded rows, in runs of nodes that each last until the next is asked for.
 

@@ -28,10 +28,10 @@ def serve(work: int, scan: int, chunk: int, count: int, blocks: int) -> int:
 
 
 def bag_size(address: int, seed: int) -> int:
-    """The rows that a tree draws, or all of them if their own weights have a say."""
-    if work_at(address, 0).heaviest_row >= 0:
-        return work_at(address, 0).row_count  # type: ignore[no-any-return]
+    """The rows that a tree draws. Where rows have weights, it is a bound: all of them."""
     work, drawn = work_at(address, 0), 0
+    if work.heaviest_row >= 0:
+        return work.row_count  # type: ignore[no-any-return]
     weights = words_at(work.weights, 0)
     for start in range(0, work.row_count, BATCH_ROWS):
         count = smaller(work.row_count - start, BATCH_ROWS)

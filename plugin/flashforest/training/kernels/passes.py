@@ -59,7 +59,7 @@ _LEAST_LEFT_OUT = 1 / 16
 def draw(work: Any, seed: int, count: int) -> None:
     """Turn the row numbers in `work.weights` into how often a tree draws each row.
 
-    That depends on the tree's seed and the row's first number alone, wherever it is stored.
+    That depends on the tree's seed and the row's number in the data alone, wherever it is stored.
     """
     weights = words_at(work.weights, 0)
     # This row is always drawn, so that no bag is empty.

@@ -1,4 +1,4 @@
-"""Turns a run of nodes into a piece of a stored tree. It is a kernel so that jobs do not queue."""
+"""Turns a run of nodes into a piece of a stored tree. In Python, jobs would wait for the GIL."""
 
 from __future__ import annotations
 

@@ -2,6 +2,9 @@
 
 Rows in memory are stored by column, each `stride` words long: the words that hold the features'
 codes, then two for a regression target, and last a tag, `label << TAG_SHIFT | weight in the bag`.
+
+A missing value has the highest code, so it goes right. To try it on the left, codes are *turned*:
+1 is added within the field's mask, which takes that code round to 0.
 """
 
 from __future__ import annotations
@@ -73,7 +76,7 @@ NODE = _struct(
     label="i4",  # the only class present, or -1
     feature="i4",  # -1 at a leaf
     order="i4",  # twice the feature's place in the draw, plus 1 if missing values go left
-    cut="u4",  # codes are turned by `order & 1`, which takes the missing code round to 0
+    cut="u4",  # the highest code that may go left, after a turn if `order` is odd
     low="u4",  # the highest turned code that goes left
     high="u4",  # the lowest that goes right
     saw_missing="i4",
@@ -127,6 +130,7 @@ ROUTE = _struct(
     end="i4",
 )
 
+#: What one node wants of a pass.
 NEED = _struct(
     kind="i8",
     node=ADDRESS,

@@ -47,9 +47,9 @@ class Files(Source):
         self._target = first.column(roles.target)
         self._weight, self._group = (name and first.column(name) for name in named[1:])
         used = [name for name in (self._target, self._weight, self._group) if name]
-        for name in (name for name in used if used.count(name) > 1):
+        if twice := [name for name in used if used.count(name) > 1]:
             raise FlashforestError(
-                f"{paths[0]}: column {name!r} can be only one of --target, --weight and --group"
+                f"{paths[0]}: column {twice[0]!r} can be only one of --target, --weight and --group"
             )
         self._others = {*used, *map(first.column, roles.ignored), *roles.extra}
         self._features = [name for name in first.columns if name not in self._others]
@@ -65,13 +65,16 @@ class Files(Source):
         self.target_place = f"{paths[0]}: column {self._target!r}"
         self.has_weights = bool(self._weight)
 
-        text, self._target_is_text, rows = first.kinds(self._features, self._target)
+        guessed = first.kinds(self._features, self._target)
+        self._target_is_text = guessed.target_is_text
         if task is not None and self._open is CsvFile:
             self._target_is_text = task is Task.CLASSIFICATION
         sizes = [path.stat().st_size for path in paths]
-        self.expected_rows = rows * sum(sizes) // sizes[0]
+        self.expected_rows = guessed.expected_rows * sum(sizes) // sizes[0]
         self.most_rows = sum(sizes) // len(self._features)
-        self._levels = {name: Levels(f"{paths[0]}: column {name!r}") for name in text}
+        self._levels = {
+            name: Levels(f"{paths[0]}: column {name!r}") for name in guessed.text_features
+        }
         self._name_count: int | None = None
         #: The groups that are only scored. Empty it to learn from every row.
         self.held_out_groups: frozenset[str] = frozenset()
@@ -99,8 +102,8 @@ class Files(Source):
             yield from self._chunks(path, self._weight, memory)
 
     def test_chunks(self, memory: int) -> Iterator[Chunk]:
-        for chunk in self._chunks(self.test, None, memory) if self.test else ():
-            yield chunk._replace(held_out=np.ones(len(chunk.target), bool))
+        if self.test:
+            yield from self._chunks(self.test, None, memory)
 
     def _survey(self, paths: list[Path], levels: dict[str, Levels], memory: int) -> Counter[str]:
         """Show the text columns to `levels`, and count the rows of each group."""
@@ -159,6 +162,7 @@ class Files(Source):
             raise FlashforestError(f"{error}{self._hint(str(error))}") from None
 
     def _hint(self, message: str) -> str:
+        """The way on from a word among numbers, which the CSV reader cannot know."""
         if not message.endswith("is not a number") or f"column {self._weight!r}" in message:
             return ""
         if f"column {self._target!r}" not in message:
@@ -175,9 +179,10 @@ class Files(Source):
         for name in self._others:
             with suppress(FlashforestError):
                 known.add(file.column(name))
-        for name in sorted(columns - known)[:1]:
+        if extra := columns - known:
             raise FlashforestError(
-                f"{path}: column {name!r} is not in {self._paths[0]}; leave it out with --ignore"
+                f"{path}: column {min(extra)!r} is not in {self._paths[0]}; "
+                "leave it out with --ignore"
             )
         self.read += path.stat().st_size
         return file.blocks(numbers, text, memory)

@@ -47,7 +47,6 @@ class CsvFile:
     def __init__(self, path: Path, wanted: Sequence[str]) -> None:
         self.path, self._table = path, Table(path, wanted)
         self.columns = self._table.columns
-        self.most_rows = path.stat().st_size // len(self.columns)
 
     def column(self, name: str) -> str:
         """The file's own spelling of a column."""
@@ -102,7 +101,6 @@ class NpyFile:
             raise FlashforestError(f"{path}: it has more than {limits.MAX_FEATURES:,} features")
         self.path, self._array, self.has_names = path, array, bool(names)
         self.columns = tuple(names or map(str, range(array.shape[1])))
-        self.most_rows = len(array)
 
     def column(self, name: str) -> str:
         if name in self.columns:
@@ -117,7 +115,7 @@ class NpyFile:
 
     def kinds(self, features: Sequence[str], target: str) -> Kinds:
         text = [name for name in features if self._type(name).kind in "US"]
-        return Kinds(text, self._type(target).kind in "US", self.most_rows)
+        return Kinds(text, self._type(target).kind in "US", len(self._array))
 
     def blocks(self, numbers: Sequence[str], text: Sequence[str], memory: int) -> Iterator[Block]:
         array, width, names = self._array, len(self.columns), [*numbers, *text]

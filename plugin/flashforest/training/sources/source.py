@@ -30,6 +30,8 @@ class Chunk(NamedTuple):
 
 
 class Source:
+    """Rows that can be read several times, in chunks that take about `memory` bytes."""
+
     feature_names: tuple[str, ...]
     naming: str
     #: How a message names the target.
@@ -52,7 +54,7 @@ class Source:
         raise NotImplementedError
 
     def test_chunks(self, memory: int) -> Iterator[Chunk]:
-        """Further rows, all of them held out."""
+        """Further rows, which are only to be scored."""
         return iter(())
 
 
