@@ -69,9 +69,12 @@ class Run:
             print("--flash chooses the trees' number and shape, so those options are not used.")
         self._recipe = plain
         settings = flash, self._recipe.seed, self._listener
-        training, scored = self._read(
-            lambda some: held_out_score(shrinker_for(some, *settings).trial(flash), some)
-        )
+
+        def trial(training: Training) -> Score | None:
+            shrinker = shrinker_for(training, *settings)
+            return held_out_score(shrinker.for_trials(shrinker.examples).trial(flash), training)
+
+        training, scored = self._read(trial)
         shrinker = shrinker_for(training, *settings)
         if not scored and not self._source.test:
             other, held = shrinker.holding_out()

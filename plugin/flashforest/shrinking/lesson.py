@@ -20,6 +20,7 @@ from flashforest.shrinking.examples import (
     Examples,
     rarity,
 )
+from flashforest.shrinking.lanes import padded
 from flashforest.shrinking.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED, Doubles, Floats
 from flashforest.shrinking.mixing import Mixture, evened, neighbours
 from flashforest.shrinking.original import favour_of, outputs_of
@@ -99,7 +100,7 @@ def prepare_lesson(
         loss, targets, offset, unit = _class_targets(answers, favour_of(model), own_counts * rare)
     else:
         loss, targets, offset, unit = _value_targets(model.link, answers)
-    targets, cuts = np.ascontiguousarray(targets, np.float32), Cuts(X, features)
+    targets, cuts = padded(targets), Cuts(X, features)
     del answers
     return Lesson(model, loss, cuts, cuts.bins(X, mixture), targets, offset, unit, len(X), rare)
 

@@ -14,6 +14,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from flashforest.shrinking.lanes import LANES
+
 SQUARED, LOGISTIC, SOFTMAX, POISSON = range(4)
 
 Floats = NDArray[np.float32]
@@ -22,6 +24,8 @@ RowNumbers = NDArray[np.uint32]
 
 #: Keeps a sum of exponentials above zero.
 LEAST_SUM = 1e-37
+#: So many rows stay in the nearest cache.
+_ROWS_AT_ONCE = 128
 _NEWTON_STEPS, _LONGEST_STEP = 8, 2.0
 #: The codes that look best for a leaf of several scores are tried on its rows.
 _CODES_TRIED = 3
@@ -35,6 +39,8 @@ def compiled(function: _Function) -> _Function:
 
 
 class Rows(NamedTuple):
+    """Both arrays come from `lanes.padded`."""
+
     loss: int
     #: Each row's scores without the tree in hand. For every loss but `SQUARED` it holds their
     #: exponentials, so that trying a leaf takes a product and no `exp`.
@@ -44,8 +50,8 @@ class Rows(NamedTuple):
 
 @compiled
 def as_shift(loss: int, value: Doubles) -> Floats:
-    """A leaf's value in the form of `Rows.rest`."""
-    shift = np.empty(len(value), np.float32)
+    """A leaf's value in the form of `Rows.rest`, with zeros to fill the last lanes."""
+    shift = np.zeros((len(value) + LANES - 1) // LANES * LANES, np.float32)
     for k in range(len(value)):
         shift[k] = value[k] if loss == SQUARED else math.exp(value[k])
     return shift
@@ -56,7 +62,7 @@ def shift_rows(data: Rows, rows: RowNumbers, value: Doubles) -> None:
     """Add a leaf's value to the scores of `rows`."""
     shift = as_shift(data.loss, value)
     for row in rows:
-        for k in range(len(shift)):
+        for k in range(len(value)):
             if data.loss == SQUARED:
                 data.rest[row, k] += shift[k]
             else:
@@ -74,11 +80,14 @@ def _gathered(data: Rows, rows: RowNumbers) -> tuple[Floats, Doubles]:
     """`rest` with a line for each score, for vector instructions, and the sums of the targets."""
     width = data.rest.shape[1]
     block, wanted = np.empty((width, len(rows)), np.float32), np.zeros(width)
-    for at in range(len(rows)):
-        row = rows[at]
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        some = rows[start : start + _ROWS_AT_ONCE]
         for k in range(width):
-            block[k, at] = data.rest[row, k]
-            wanted[k] += data.targets[row, k]
+            line, total = block[k, start:], 0.0
+            for at in range(len(some)):
+                line[at] = data.rest[some[at], k]
+                total += data.targets[some[at], k]
+            wanted[k] += total
     return block, wanted
 
 

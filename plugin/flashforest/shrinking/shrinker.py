@@ -51,11 +51,16 @@ class Shrinker:
         """Whether the rows take every branch of the model, as those that it learnt from would."""
         return self._unreached < _NEARLY_NONE
 
+    def for_trials(self, examples: Examples) -> Shrinker:
+        """One that learns from these rows instead, with a quicker teacher too."""
+        other = copy(self)
+        other.examples, other._effort, other._lesson = examples, _TRIAL_EFFORT, None
+        return other
+
     def holding_out(self) -> tuple[Shrinker, Examples]:
         """One for trials, and the rows that it does not learn from."""
-        held, other = self.examples.held_out(self._seed), copy(self)
-        other.examples, other._effort, other._lesson = self.examples[~held], _TRIAL_EFFORT, None
-        return other, self.examples[held]
+        held = self.examples.held_out(self._seed)
+        return self.for_trials(self.examples[~held]), self.examples[held]
 
     def within(self, flash: int) -> Forest:
         """The best model found that fits, which is the model itself if that does."""

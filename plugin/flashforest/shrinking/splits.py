@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from flashforest.shrinking.lanes import LANES, load, magnitude, prefetch, splat, store, sum_of
 from flashforest.shrinking.losses import (
     LEAST_SUM,
     LOGISTIC,
@@ -27,7 +28,7 @@ from flashforest.shrinking.losses import (
     lowest,
 )
 
-#: Most rows are sure of most classes. Terms below this are thinned out, and the rest scaled up.
+#: Most rows are sure of most classes. Of terms below this, only some are added, and scaled up.
 _FAINT = 0.1
 
 
@@ -49,45 +50,19 @@ def best_split(
     data: Rows, bins: Bins, rows: RowNumbers, value: Doubles, ridge: float, tolls: Doubles
 ) -> tuple[int, float]:
     """The test that gains most after its toll by a Newton step on each side, and that gain."""
-    width, shift = len(value), as_shift(data.loss, value)
-    # A slope and a curve as one complex number are added by one instruction.
-    histogram = np.zeros((width, len(tolls)), np.complex64)
-    totals, owed = np.zeros(width, np.complex128), np.zeros(width, np.float32)
-    faint, one, care = np.float32(_FAINT), np.float32(1), np.float32(caution(data.loss))
-    for row in rows:
-        inverse = one
-        if data.loss == SOFTMAX:
-            scale = np.float32(LEAST_SUM)
-            for k in range(width):
-                scale += data.rest[row, k] * shift[k]
-            inverse /= scale
-        for k in range(width):
-            answer = curve = data.rest[row, k] * shift[k] * inverse
-            if data.loss == SQUARED:
-                answer, curve = data.rest[row, k] + shift[k], one
-            elif data.loss != POISSON:
-                if data.loss == LOGISTIC:
-                    answer /= one + answer
-                curve = care * answer * (one - answer)
-            slope = answer - data.targets[row, k]
-            size, weight = abs(slope) + curve, one
-            if size < faint:
-                owed[k] += size
-                if owed[k] < faint:
-                    continue
-                owed[k] -= faint
-                weight = faint / size
-            term = np.complex64(complex(slope * weight, curve * weight))
-            totals[k] += term
-            for at in range(bins.starts[row], bins.starts[row + np.uint32(1)]):
-                histogram[k, bins.sparse[np.uint32(at)]] += term
-    costs, left = tolls.copy(), np.empty(len(tolls), np.complex128)
-    for k in range(width):
-        if totals[k] == 0:
+    histogram, costs = _histogram(data, bins, rows, value), tolls.copy()
+    # A slope and a curve travel together, as one complex number.
+    sums, left = np.empty(len(tolls) + 1, np.complex128), np.empty(len(tolls), np.complex128)
+    for k in range(len(value)):
+        group, lane = divmod(k, LANES)
+        for test in range(len(sums)):
+            sums[test] = complex(histogram[group, test, 0, lane], histogram[group, test, 1, lane])
+        total = sums[-1]
+        if total == 0:
             continue
-        _accumulate(bins, histogram[k], totals[k], left)
+        _accumulate(bins, sums, total, left)
         pull = ridge * value[k]
-        slopes, curves = totals[k].real + pull, totals[k].imag + ridge
+        slopes, curves = total.real + pull, total.imag + ridge
         unsplit = slopes**2 / curves + pull * value[k]
         for test in range(len(tolls)):
             slope, curve = left[test].real, max(left[test].imag, 0.0)
@@ -96,6 +71,64 @@ def best_split(
             costs[test] -= (on_left + on_right - unsplit) / 2
     best = lowest(costs)
     return best, -costs[best]
+
+
+@compiled
+def _histogram(data: Rows, bins: Bins, rows: RowNumbers, value: Doubles) -> Floats:
+    """Sums by group of scores, bin, slope or curve, and score. A last bin is for all the rows."""
+    width, count = len(value), bins.first[-1] + 1
+    groups = (width + LANES - 1) // LANES
+    histogram, owed = np.zeros((groups, count, 2, LANES), np.float32), np.zeros(groups, np.float32)
+    # The last group of lanes runs on into the next row. Zeros in these two keep that row out.
+    shift, used = as_shift(data.loss, value), np.zeros(groups * LANES, np.float32)
+    used[:width] = 1
+    faint, one, care = np.float32(_FAINT), splat(1), splat(caution(data.loss))
+    for done, row in enumerate(rows):
+        _look_ahead(data, bins, rows, done)
+        start, inverse = row * width, one
+        if data.loss == SOFTMAX:
+            scales = splat(LEAST_SUM)
+            for k in range(0, width, LANES):
+                scales = scales + load(data.rest, start + k) * load(shift, k)
+            inverse = one / splat(sum_of(scales))
+        for group in range(groups):
+            k = group * LANES
+            answers = curves = load(data.rest, start + k) * load(shift, k) * inverse
+            if data.loss == SQUARED:
+                answers, curves = load(data.rest, start + k) + load(shift, k), one
+            elif data.loss != POISSON:
+                if data.loss == LOGISTIC:
+                    answers = answers / (one + answers)
+                curves = care * answers * (one - answers)
+            slopes = answers - load(data.targets, start + k)
+            size = sum_of((magnitude(slopes) + curves) * load(used, k))
+            if size < faint:
+                owed[group] += size
+                if owed[group] < faint:
+                    continue
+                owed[group] -= faint
+                slopes, curves = slopes * splat(faint / size), curves * splat(faint / size)
+            _add(histogram, group * count + count - 1, slopes, curves)
+            for at in range(bins.starts[row], bins.starts[row + np.uint32(1)]):
+                _add(histogram, group * count + bins.sparse[np.uint32(at)], slopes, curves)
+    return histogram
+
+
+@compiled
+def _look_ahead(data: Rows, bins: Bins, rows: RowNumbers, at: int) -> None:
+    """A node's rows lie far apart, so ask early for those that will soon be needed."""
+    later, sooner = rows[min(at + 16, len(rows) - 1)], rows[min(at + 8, len(rows) - 1)]
+    prefetch(data.rest, later * data.rest.shape[1])
+    prefetch(data.targets, later * data.rest.shape[1])
+    prefetch(bins.starts, later)
+    prefetch(bins.sparse, bins.starts[sooner])
+
+
+@compiled
+def _add(histogram: Floats, cell: int, slopes: Any, curves: Any) -> None:
+    at = 2 * LANES * cell
+    store(histogram, at, load(histogram, at) + slopes)
+    store(histogram, at + LANES, load(histogram, at + LANES) + curves)
 
 
 @compiled
@@ -114,7 +147,8 @@ def best_test(
     """
     nodes, values, shifts = tree
     histogram, total = np.zeros(len(tolls)), 0.0
-    for row in rows:
+    for done, row in enumerate(rows):
+        _look_ahead(data, bins, rows, done)
         a, b = at + 1, int(nodes[at, 2])
         while nodes[a, 2]:
             a += 1 + (bins.dense[nodes[a, 0], row] > nodes[a, 1]) * (nodes[a, 2] - a - 1)

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from flashforest.shrinking.lanes import padded
 from flashforest.shrinking.lesson import Lesson
 from flashforest.shrinking.losses import (
     POISSON,
@@ -56,7 +57,7 @@ class Student:
         self.codebook, self.step = np.empty((0, width)), 0.0
         #: Of a byte, in loss for each row.
         self.price = 1e-9
-        self.data = Rows(lesson.loss, np.empty_like(lesson.targets), lesson.targets)
+        self.data = Rows(lesson.loss, padded(lesson.targets), lesson.targets)
         self.rows: RowNumbers = np.empty(0, np.uint32)
         of_values = lesson.loss in (SQUARED, POISSON)
         self._ridge_bytes = firmness * (_VALUE_RIDGE_BYTES if of_values else _RIDGE_BYTES)
