@@ -111,3 +111,7 @@ def _windows(count: int) -> tuple[NDArray[np.int16], NDArray[Any]]:
     offset, swing, noise = levels[:, states] * random.lognormal(0, 0.35, (3, *shape))
     angle = np.arange(_LENGTH)[:, None] * random.uniform(0.2, 0.8, shape)
     return random.normal(offset + swing * np.sin(angle), noise).astype(np.int16), states
+
+
+if __name__ == "__main__":
+    main()

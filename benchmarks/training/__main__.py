@@ -1,6 +1,6 @@
 """Measures the trainer against its peers, and repeats the RaFIO paper's experiments.
 
-It prints each table, and puts it into docs/training-benchmarks.md unless --data narrows it.
+It prints each table. Unless --data narrows them, it rewrites those in docs/training-benchmarks.md.
 """
 
 from __future__ import annotations
@@ -24,7 +24,9 @@ PAGE = BENCHMARKS.parent / "docs" / "training-benchmarks.md"
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.training", description=__doc__)
     add = parser.add_argument
-    add("parts", nargs="*", metavar="PART", help="the tables to make, by their names in the page")
+    add(
+        "parts", nargs="*", metavar="PART", help="the tables to make, such as peers or experiment-1"
+    )
     add("--data", nargs="+", choices=data.SETS, default=data.SETS, help="the data sets")
     add("--intelex", default=sys.executable, metavar="PYTHON", help="one that has sklearnex")
     add("--all-trees", action="store_true", help="grow every tree of the slow baselines too")
@@ -55,10 +57,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for part in options.parts or makers:
         table = makers[part]()
         print(f"{part}\n\n{table}\n", flush=True)
-        if names == data.SETS:
-            text = with_parts(PAGE.read_text(encoding="utf-8"), {part: table})
+        page = PAGE.read_text(encoding="utf-8")
+        if names == data.SETS and f"<!-- begin {part} -->" in page:
             with atomic_write(PAGE) as file:
-                file.write(text.encode())
+                file.write(with_parts(page, {part: table}).encode())
     return 0
 
 

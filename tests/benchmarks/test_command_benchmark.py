@@ -2,7 +2,7 @@
 
 import re
 
-from benchmarks import commands
+from benchmarks import commands, learning
 
 
 def test_a_filtered_run_prints_a_figure_and_leaves_the_page(tmp_path, capsys):
@@ -16,4 +16,12 @@ def test_a_filtered_run_prints_a_figure_and_leaves_the_page(tmp_path, capsys):
 def test_the_page_has_every_case():
     page = commands.PAGE.read_text(encoding="utf-8")
     titles = re.findall(r"^\| (\S.*?) +\|", page, re.MULTILINE)
-    assert titles == [case.title for cases in commands.TABLES.values() for case in cases]
+    assert titles == [
+        *(case.title for name in ("build", "others") for case in commands.TABLES[name]),
+        *learning.CASES,
+    ]
+
+
+def test_the_learning_benchmark_prints_a_figure(tmp_path, capsys):
+    learning.main(["--windows", "20", "--match", "`features`", "--work", str(tmp_path)])
+    assert re.search(r"\| `features` +\| \d+\.\d s, \d+ MiB", capsys.readouterr().out)
