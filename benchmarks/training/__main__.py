@@ -25,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.training", description=__doc__)
     add = parser.add_argument
     add(
-        "parts", nargs="*", metavar="PART", help="the tables to make, such as peers or experiment-1"
+        "parts", nargs="*", metavar="PART", help="the tables to make, such as peers or csv"
     )
     add("--data", nargs="+", choices=data.SETS, default=data.SETS, help="the data sets")
     add("--intelex", default=sys.executable, metavar="PYTHON", help="one that has sklearnex")
