@@ -20,7 +20,8 @@ from flashforest.rewrites.fixed_point import Integers, distinct
 #: A feature, a rank, and whether NaN goes left.
 Test = tuple[int, int, bool]
 
-_INFINITY = 0x7F800000
+#: Its bits, and its key.
+INFINITY = 0x7F800000
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +102,7 @@ def simplified(forest: Forest, input_type: InputType, leaf_of: Integers) -> Grap
     if input_type.is_float:
         # Adding zero turns -0.0 into 0.0, whose key has both zeros on its left.
         key = float_keys(forest.threshold + np.float32(0))
-        span, nan_left = (~_INFINITY, _INFINITY), forest.nan_left
+        span, nan_left = (~INFINITY, INFINITY), forest.nan_left
     else:
         limits = np.iinfo(input_type.dtype)
         key, span = forest.whole_threshold, (int(limits.min), int(limits.max))

@@ -15,7 +15,7 @@ from flashforest import load
 from flashforest.boards import find_board
 from flashforest.exactness.probes import probe_rows
 from flashforest.layouts import plan
-from flashforest.layouts.code.steps import Add, Branch, TreeStart
+from flashforest.layouts.code.steps import Add, Branch, Lead, TreeStart
 from flashforest.layouts.contract import Request
 
 _FOREST, _BOOSTER = ensemble.RandomForestClassifier, ensemble.GradientBoostingClassifier
@@ -73,7 +73,7 @@ def has_front(walk):
 
 
 def checks_leads(walk):
-    return has_step(walk, Branch, lambda step: step.less)
+    return has_step(walk, Lead)
 
 
 def looks_for_majority(walk):
@@ -95,10 +95,10 @@ FORMS = {
     "front before coarse votes": Form("few soft features", lambda w: has_front(w) and w.coarse),
     "scans": Form("pure", lambda walk: walk.operands.views == 2 and looks_for_majority(walk)),
     "guards": Form("wide", lambda walk: walk.operands.guarded and walk.operands.has_far_features),
-    "coarse leads": Form("noisy", lambda walk: walk.coarse and checks_leads(walk)),
+    "coarse leads": Form("noisy", lambda walk: walk.decides and checks_leads(walk)),
     "coarse majority": Form("many classes", lambda walk: walk.coarse and looks_for_majority(walk)),
     "doubts": Form("many classes", lambda walk: walk.operands.doubt, True),
-    "ranks": Form("whole numbers", lambda walk: walk.operands.searches),
+    "ranks": Form("whole numbers", lambda walk: walk.operands.rankings),
     "cutoffs": Form("boosted", checks_cutoff),
     "exact leads": Form("boosted classes", lambda walk: checks_leads(walk) and not walk.coarse),
     "cold votes": Form("many pure", lambda walk: walk.records and looks_for_majority(walk), True),

@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
+from unicorn.arm_const import UC_ARM_REG_FPSCR
 
 from flashforest import load
 from flashforest.boards import find_board
 from flashforest.building.generation import write_folder
 from flashforest.device import emulator
 from flashforest.device.cycle_bound import cycle_bound
+from flashforest.device.machine import Machine
 from flashforest.device.notes import LISTING_FLAG
 from flashforest.device.toolchain import find_compiler
 from flashforest.layouts import plan
@@ -72,6 +74,21 @@ def test_an_exact_tie_of_fractional_votes_gives_the_first_class(seed, tmp_path):
     request = Request("model", load(model), find_board("samd51"), rows=X[:size])
     built = build_on_host(request, "code", tmp_path / "generated")
     assert np.array_equal(built.predict(X), highest.argmax(axis=1))
+
+
+@pytest.mark.parametrize("flags", [0, 0xF000_009F])
+def test_the_look_for_nan_leaves_the_flags_of_the_fpu_as_they_were(flags, tmp_path):
+    request, _, rows = taking("scans", "samd51")
+    assert plan("code", request).walk.operands.scans_in_pairs
+    machine = Machine(linked(request, tmp_path).path, request.board, rows[0].nbytes, 0)
+    # The first use of the FPU resets its flags.
+    machine.call("model_predict", rows[0].tobytes(), 100_000)
+    rows = np.array([rows[0], rows[0] * np.nan])
+    for row, expected in zip(rows, request.forest.predict(rows), strict=True):
+        machine.cpu.reg_write(UC_ARM_REG_FPSCR, flags)
+        machine.call("model_predict", row.tobytes(), 100_000)
+        assert machine.returned(np.dtype(np.int32)) == np.int32(expected).tobytes()
+        assert machine.cpu.reg_read(UC_ARM_REG_FPSCR) == flags
 
 
 def linked(request, folder, *flags):

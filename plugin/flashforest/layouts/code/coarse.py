@@ -21,6 +21,8 @@ from flashforest.rewrites.fixed_point import Decision, Floats, Integers
 _MOST_BOUNDS = 4_000_000
 # Rows with a lead of less than this share of all the votes tell how common close rows are.
 _CLOSE_SHARE = 1 / 16
+# Guessed rows mix the classes, so real ones are close less often.
+_GUESSED_CLOSENESS = 1 / 3
 
 
 def coarsen_votes(draft: Draft) -> Draft:
@@ -93,6 +95,8 @@ def _close_rows_for_a_vote(draft: Draft) -> float:
     totals = np.sort(sum(sums.leaves[reached] for reached in rows.reached[asked].T), axis=1)
     votes, weight = rows.reached.shape[1] * _CLOSE_SHARE, rows.weight[asked]
     close = weight[totals[:, -1] - totals[:, -2] < votes * sums.unit].sum()
+    if draft.job.request.rows is None:
+        close *= _GUESSED_CLOSENESS
     # Even where the sample has no close row, some will come.
     return float((close / max(1, weight.sum()) + 0.02) / votes)
 

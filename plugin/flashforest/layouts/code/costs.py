@@ -31,9 +31,10 @@ class Costs(NamedTuple):
     #: Adding a short constant to a total in a register, and what a total in memory adds to that.
     add: Cost
     spill: Cost
-    #: Ranking one feature, but for its table; and each step of the search.
+    #: Ranking one feature, but for its tables: any search, each of its steps, and any bucket.
     search: Cost
     search_step: Cost
+    bucket: Cost
     #: Looking for NaN in one feature before the walk, or else after one test.
     scan: Cost
     guard: Cost

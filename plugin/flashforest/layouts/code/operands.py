@@ -9,39 +9,29 @@ from dataclasses import dataclass
 from itertools import count
 
 from flashforest.layouts.code.draft import Draft
+from flashforest.layouts.code.searches import Search, cheapest_search
 from flashforest.layouts.code.steps import NEAR_WORDS, Branch, Pointer, Variable
 from flashforest.layouts.code.threading.blocks import Block, TestBlock
 from flashforest.rewrites.fixed_point import Integers
 from flashforest.rewrites.fronts.prune import nan_features
-from flashforest.rewrites.graph import Test
+from flashforest.rewrites.graph import INFINITY, Test
 
-_INFINITY, _MINUS_INFINITY = 0x7F800000, 0xFF800000 - 2**32
+_MINUS_INFINITY = INFINITY - 2**31
+# Fewer features do not repay saving and restoring the FPU's flags.
+_LEAST_IN_PAIRS = 4
 
 
 @dataclass(frozen=True)
-class Search:
-    """One feature's binary search among the thresholds that the walk tests."""
+class Ranking:
+    """One feature's rank among the thresholds that the walk tests."""
 
     feature: int
-    #: Their ranks in the model's graph, and their keys.
+    #: Their ranks in the model's graph.
     ranks: tuple[int, ...]
-    keys: tuple[int, ...]
+    search: Search
     #: Its first word in the frame, and what each of its words subtracts from the result.
     word: int
     offsets: range
-
-    @property
-    def step_count(self) -> int:
-        return len(self.keys).bit_length()
-
-    @property
-    def halves(self) -> list[int]:
-        """How far each step of the search may move."""
-        halves, outcomes = [], len(self.keys) + 1
-        while outcomes > 1:
-            halves.append(outcomes // 2)
-            outcomes -= halves[-1]
-        return halves
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +45,11 @@ class Operands:
 
     keys: tuple[Integers, ...]
     is_float: bool
-    searches: Mapping[int, Search]
+    rankings: Mapping[int, Ranking]
     guarded: frozenset[int]
     scanned: tuple[int, ...]
+    #: Whether the FPU does the scan.
+    scans_in_pairs: bool
     #: One more than the last feature that is compared as it is.
     direct_count: int
     #: If a scan finds NaN, the walk is given copies of the features. In `FEATURES` every NaN goes
@@ -75,9 +67,9 @@ class Operands:
     def branch(self, test: Test, right: bool, target: str) -> Branch:
         """Go to `target` if this test goes right, or left."""
         feature, rank, nan_left = test
-        if search := self.searches.get(feature):
-            word, limit = divmod(bisect_left(search.ranks, rank), search.offsets.step)
-            variable = Variable(Pointer.FRAME, search.word + word)
+        if ranking := self.rankings.get(feature):
+            word, limit = divmod(bisect_left(ranking.ranks, rank), ranking.offsets.step)
+            variable = Variable(Pointer.FRAME, ranking.word + word)
             return Branch(variable, limit, nan_left, right, target, test=test)
         variable, key = self._direct(test), int(self.keys[feature][rank])
         if key >= 0 or not self.is_float:
@@ -88,7 +80,7 @@ class Operands:
     def guard(self, test: Test, is_nan: bool, target: str) -> Branch:
         """Go to `target` if a NaN has gone the wrong way at this test, or if none has."""
         nan_left = test[2]
-        limit = _INFINITY if nan_left else _MINUS_INFINITY
+        limit = INFINITY if nan_left else _MINUS_INFINITY
         return Branch(self._direct(test), limit, nan_left, is_nan, target, test=test, guards=True)
 
     def _direct(self, test: Test) -> Variable:
@@ -122,21 +114,22 @@ def operands_of(draft: Draft) -> Operands:
     # Behind coarse votes, other functions and rows with a NaN have the exact pass.
     stops = draft.front or draft.stops.looks or draft.stops.checks
     thorough = word(stops and not trees.coarse)
-    searches, first = {}, next(free)
+    rankings, first = {}, next(free)
     for feature in sorted(draft.ranked & tests.keys()):
         ranks = sorted({block.test[1] for block in tests[feature]})
         offsets = range(0, len(ranks), draft.target.rank_span)
-        own = tuple(keys[feature][ranks].tolist())
-        searches[feature] = Search(feature, tuple(ranks), own, first, offsets)
+        search = cheapest_search(keys[feature][ranks], input_type, draft.costs, draft.price)
+        rankings[feature] = Ranking(feature, tuple(ranks), search, first, offsets)
         first += len(offsets)
 
-    direct = sorted((tests.keys() | numbers) - searches.keys())
+    direct = sorted((tests.keys() | numbers) - rankings.keys())
     scanned = tuple(each for each in direct if input_type.is_float and each not in guarded)
     nan_left = any(block.test[2] for feature in scanned for block in tests.get(feature, ()))
     views = 0 if trees.coarse or not scanned else 1 + nan_left
     direct_count = max(direct, default=-1) + 1
     far = views < 2 and direct_count > NEAR_WORDS and input_type.dtype.itemsize == 4
+    in_pairs = draft.target.scans_in_pairs and len(scanned) >= _LEAST_IN_PAIRS
     return Operands(
-        keys, input_type.is_float, searches, guarded, scanned, direct_count, views, far,
+        keys, input_type.is_float, rankings, guarded, scanned, in_pairs, direct_count, views, far,
         doubt, thorough, first, bool(numbers),
     )  # fmt: skip

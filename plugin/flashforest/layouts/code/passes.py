@@ -16,6 +16,7 @@ from flashforest.layouts.code.costs import VIEWS, Cost
 from flashforest.layouts.code.draft import Draft
 from flashforest.layouts.code.limbs import Limbs
 from flashforest.layouts.code.operands import tests_by_feature
+from flashforest.layouts.code.searches import cheapest_search
 from flashforest.layouts.code.stops import stops, tree_bounds
 from flashforest.layouts.code.subtrees import copied, without_spare_keys
 from flashforest.layouts.code.threading.blocks import FRONT, Block, ReturnBlock, TestBlock, trace
@@ -29,6 +30,9 @@ from flashforest.rewrites.fronts.prune import Prices, Region, front_of_answers
 _FRONT_DISCOUNT = 1 / 4
 # The share of the tests that are still made once tails have been duplicated.
 _STILL_TESTED = 0.85
+# About so many ranks get a register.
+_HELD_RANKS = 10
+_SHORT_KEY_ZEROS = 0xFFFF
 
 
 def add_front(draft: Draft) -> Draft:
@@ -87,19 +91,25 @@ def rank_features(draft: Draft) -> Draft:
     """Replaces a feature by its rank among the thresholds, where that repays a search."""
     draft, ranked = connected(draft), set()
     costs, price, input_type = draft.costs, draft.price, draft.job.request.input
-    for feature, blocks in tests_by_feature(draft.blocks).items():
-        keys = draft.job.graph.keys[feature][list({block.test[1] for block in blocks})]
+    tests = tests_by_feature(draft.blocks)
+    visits = {feature: sum(sum(block.flow) for block in own) for feature, own in tests.items()}
+    direct, small = draft.direct_test, costs.small_test
+    for place, feature in enumerate(sorted(tests, key=lambda feature: -visits[feature])):
+        blocks = tests[feature]
+        keys = draft.job.graph.keys[feature][sorted({block.test[1] for block in blocks})]
         if draft.frugal or (not input_type.is_float and abs(keys).max() < draft.target.rank_span):
             continue
-        visits = _STILL_TESTED * sum(sum(block.flow) for block in blocks)
-        direct, small = draft.direct_test, costs.small_test
-        saved = visits * (direct.cycles - small.cycles)
+        # A rank gains half as much if it is loaded at each test, or if the limits are short anyway.
+        short = input_type.is_float and not (keys & _SHORT_KEY_ZEROS).any()
+        share = _STILL_TESTED / 2 ** ((place >= _HELD_RANKS) + short)
+        saved = share * visits[feature] * (direct.cycles - small.cycles)
         saved += price * len(blocks) * (direct.size - small.size)
         if input_type.is_float:
             saved += min(costs.scan.at(1.0, price), _guards_cost(draft, blocks))
-        steps = len(keys).bit_length() + 2 * (len(keys) // draft.target.rank_span)
-        search = costs.search.at(1.0, price) + steps * costs.search_step.at(1.0, price)
-        if saved > search + price * input_type.dtype.itemsize * len(keys):
+        saved -= 2 * (len(keys) // draft.target.rank_span) * costs.search_step.at(1.0, price)
+        if saved < min(costs.search, costs.bucket).cycles:
+            continue
+        if saved > cheapest_search(keys, input_type, costs, price).cost(costs).at(1.0, price):
             ranked.add(feature)
     return replace(draft, ranked=frozenset(ranked))
 

@@ -16,12 +16,15 @@ from flashforest.layouts.code.steps import (
     Held,
     Jump,
     Label,
+    Lead,
+    Rival,
     Schedule,
     Set,
     Step,
     TreeStart,
+    Variable,
 )
-from flashforest.layouts.code.stops import Cutoff
+from flashforest.layouts.code.stops import Cutoff, Leads
 from flashforest.layouts.code.threading.blocks import (
     FRONT,
     Block,
@@ -154,22 +157,28 @@ class _Placer:
 
     def _checks(self, block: Block) -> Iterator[Step]:
         top = self.limbs.variables[len(self.limbs.shifts) - 1 :: len(self.limbs.shifts)]
-        doubt, onward = tuple(filter(None, [self.operands.doubt])), f"on{block.stage}"
+        onward = f"on{block.stage}"
         for check in self.draft.stops.checks.get(block.stage, ()):
             if isinstance(check, Cutoff):
                 won = self._leaving(int(check.above), block.stage)
                 yield Branch(top[0], check.limit, True, check.above, won)
-                continue
-            for winner, limits in check.limits.items():
-                failed = f"not{winner}_{block.stage}"
-                for other, limit in limits.items():
-                    less = (top[other], *doubt)
-                    yield Branch(top[winner], limit, True, False, failed, less=less)
-                    for variable in (top[winner], *less):
-                        self.uses[variable] += block.flow[0] / len(limits)
-                yield from self._answer(winner, onward)
-                yield Label(failed)
+            else:
+                yield from self._leads(check, top, block)
         yield Label(onward)
+
+    def _leads(self, check: Leads, top: list[Variable], block: Block) -> Iterator[Step]:
+        """A class that another leads cannot win, so the next to be tried is one that is not led."""
+        classes, doubt, onward = list(check.limits), self.operands.doubt, f"on{block.stage}"
+        for number, (winner, limits) in enumerate(check.limits.items()):
+            later = {other: f"lead{other}_{block.stage}" for other in classes[number + 1 :]}
+            rivals = tuple(
+                Rival(top[other], limits[other], later.get(other, onward))
+                for other in (*later, *classes[:number])
+            )
+            yield from (Label(f"lead{winner}_{block.stage}"), Lead(top[winner], doubt, rivals))
+            yield from self._answer(winner, onward)
+        for variable in filter(None, [*top, doubt]):
+            self.uses[variable] += 1.5 * block.flow[0]
 
     def _leaving(self, place: int, stage: int) -> str:
         self._exits[name := f"class{place}_{stage}"] = self._answer(place, f"on{stage}")

@@ -46,7 +46,7 @@ class TreeStart(NamedTuple):
 
 
 class Branch(NamedTuple):
-    """Go to `target` if `(variable - sum(less) > limit) == above`. The limit is an int32."""
+    """Go to `target` if `(variable > limit) == above`. The limit is an int32."""
 
     variable: Variable
     limit: int
@@ -54,11 +54,24 @@ class Branch(NamedTuple):
     above: bool
     target: str
     busy: bool = False
-    less: tuple[Variable, ...] = ()
     #: The model's test that it makes, if any.
     test: Test | None = None
     #: Whether it looks for NaN in the variable that the branch before it has just loaded.
     guards: bool = False
+
+
+class Rival(NamedTuple):
+    total: Variable
+    limit: int
+    target: str
+
+
+class Lead(NamedTuple):
+    """Go to the target of the first rival that `total - doubt - limit` is not above."""
+
+    total: Variable
+    doubt: Variable | None
+    rivals: tuple[Rival, ...]
 
 
 class Jump(NamedTuple):
@@ -88,7 +101,7 @@ class Finish(NamedTuple):
     """End the walk with -1, and the totals in the frame."""
 
 
-Step = Label | TreeStart | Branch | Jump | Set | Add | Answer | Finish
+Step = Label | TreeStart | Branch | Lead | Jump | Set | Add | Answer | Finish
 
 
 class Schedule(NamedTuple):

@@ -28,6 +28,8 @@ _LOOKS = 32
 _MOST_LEAD_CLASSES = 5
 # The share of the trees that leads must spare, beyond what a majority does, to repay their checks.
 _LEAST_LEAD_GAIN = 0.06
+# A total less a limit must fit a word, even once the limit has been rounded up.
+_MOST_LOWERED = 2**31 - 2**25
 
 
 class Cutoff(NamedTuple):
@@ -131,7 +133,8 @@ def _checks(draft: Draft, candidates: Iterator[_Candidate]) -> Stops:
         last_chance = done == len(draft.order)
         later = cost_left[min(done + 2 * gap, len(draft.order)) - 1] * (not last_chance)
         saved = weight[stopped].sum() * (cost_left[done - 1] - later)
-        if saved > check_cost * weight[running].sum() and (gap >= spacing or last_chance):
+        pays = saved > check_cost * weight[running].sum() and (gap >= spacing or last_chance)
+        if pays or done == len(order):
             checks.setdefault(done, []).append(check)
             trees_run, last[kind] = np.where(stopped, done, trees_run), done
     return Stops(trees_run, checks=checks)
@@ -169,8 +172,6 @@ def _leads(draft: Draft) -> Iterator[_Candidate]:
     sums, shift, sample = trees.sums, trees.limbs.shifts[-1], trees.paths.sample
     # The most that each tree can give the second class beyond the first.
     swing = tree_bounds(draft.job.graph, exact.leaves[:, None, :] - exact.leaves[:, :, None])
-    if (np.abs(swing).sum(axis=0).max() + np.ptp(trees.limbs.start)) >> shift >= 2**31 - 2**24:
-        return
     left = _after_each(swing[order]) + exact.margin + 2 * _unseen(draft)
     totals = np.cumsum(sums.leaves[sample.reached[:, order]], axis=1) + trees.limbs.start >> shift
     doubt = np.zeros(totals.shape[:2], np.int64)
@@ -179,7 +180,10 @@ def _leads(draft: Draft) -> Iterator[_Candidate]:
         doubt = np.cumsum(trees.doubts[sample.reached[:, order]], axis=1)
     wins = np.bincount(totals[:, -1].argmax(axis=1), sample.weight, sums.count)
     classes: list[int] = np.argsort(-wins, kind="stable").tolist()
-    for place in range(min(len(draft.order), len(order) - 1)):
+    # The last lead of coarse votes is checked too, since it may be too small to tell.
+    for place in range(min(len(draft.order), len(order) - (not trees.coarse))):
+        if (sums.reach + int(np.abs(left[place]).max())) >> shift >= _MOST_LOWERED:
+            continue
         limits = {
             winner: {
                 other: _rounded_up(int(left[place, winner, other]) >> shift)

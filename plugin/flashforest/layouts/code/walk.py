@@ -36,6 +36,8 @@ class Walk:
     #: How much lower a thorough walk's totals are.
     bias: int
     coarse: bool
+    #: Whether the walk's last step is to answer if it can, so that its totals tell no more.
+    decides: bool
     #: The exact arithmetic, and any cold trees.
     sums: Sums
     records: Records | None
@@ -57,7 +59,7 @@ class Walk:
     def word_names(self) -> list[str]:
         """Each word of the frame, by the constants of walk.h.j2."""
         operands = self.operands
-        starts = {search.word: f"RANK_{search.feature}" for search in operands.searches.values()}
+        starts = {each.word: f"RANK_{each.feature}" for each in operands.rankings.values()}
         own = {"DOUBT": operands.doubt, "THOROUGH": operands.thorough}
         starts |= {word.place: name for name, word in own.items() if word} | {0: "TOTALS"}
         firsts = accumulate((word * (word in starts) for word in range(operands.word_count)), max)
@@ -73,19 +75,18 @@ def lowered(draft: Draft) -> Walk:
     schedule, records = scheduled(draft, operands), draft.records
     target = draft.target(schedule, job.request)
     assembly = assembled(target)
-    searches, limbs = operands.searches.values(), trees.limbs
-    element = job.request.input.dtype.itemsize
-    check_tables(job.request, 0, *(element * len(search.keys) for search in searches))
+    tables = [size for each in operands.rankings.values() for size in each.search.table_bytes]
+    check_tables(job.request, 0, *tables)
     sums = job.sums if trees.coarse else trees.sums
     parts = c_parts(draft, operands, job.calls_numbers)
     flash = {
         "trees": assembly.size + job.class_tables,
-        "thresholds": element * sum(len(search.keys) for search in searches),
+        "thresholds": sum(tables),
         "code": code_bytes("code", job.request.board, parts, assembly.size),
     }
     total_bits = records.leaves.bits if records else max(32, sums.bits)
     frame = _FRAME_STACK + 4 * operands.word_count
-    if records or len(limbs.shifts) > 1 or job.calls_numbers:
+    if records or len(trees.limbs.shifts) > 1 or job.calls_numbers:
         frame += total_bits // 8 * (sums.count + 1) + _CALL_STACK * job.calls_numbers
     views = bool(operands.views) * (4 * operands.views * operands.direct_count + _CALL_STACK)
     calls, nodes = [target.stack + views, job.result_stack], schedule.most_nodes_visited
@@ -95,17 +96,20 @@ def lowered(draft: Draft) -> Walk:
         calls.append(records.stack)
         nodes += records.most_nodes_visited
     return Walk(
-        operands, tuple(limbs.shifts), total_bits, thorough_bias(draft), trees.coarse, sums,
-        records, schedule, draft.target, target.registers, assembly, flash, frame,
-        max(calls), nodes, draft.asked_share, _cycles(draft, operands),
+        operands, tuple(trees.limbs.shifts), total_bits, thorough_bias(draft), trees.coarse,
+        _decides(draft), sums, records, schedule, draft.target, target.registers, assembly, flash,
+        frame, max(calls), nodes, draft.asked_share, _cycles(draft, operands),
     )  # fmt: skip
+
+
+def _decides(draft: Draft) -> bool:
+    return draft.trees.coarse and len(draft.order) in draft.stops.checks
 
 
 def _cycles(draft: Draft, operands: Operands) -> float:
     costs, rows = draft.costs, draft.trees.paths.sample
     cycles = costs.scan.cycles * len(operands.scanned) + draft.trees.exact_cycles
-    for search in operands.searches.values():
-        cycles += costs.search.cycles + costs.search_step.cycles * search.step_count
+    cycles += sum(each.search.cost(costs).cycles for each in operands.rankings.values())
     leaf_cycles = draft.leaf_costs(draft.trees.sums.leaves)[0]
     for block in draft.blocks:
         if isinstance(block, TestBlock):
@@ -126,20 +130,29 @@ def _cycles(draft: Draft, operands: Operands) -> float:
 
 def c_parts(draft: Draft, operands: Operands, numbers: bool) -> Parts:
     """What the C of `predict` holds, and with `numbers` that of the other functions too."""
-    job, searches, limbs = draft.job, operands.searches.values(), len(draft.trees.limbs.shifts)
+    job, rankings, limbs = draft.job, operands.rankings.values(), len(draft.trees.limbs.shifts)
     sums, kind = draft.trees.sums, "float" if operands.is_float else "integer"
+    searches = [ranking.search for ranking in rankings]
+    indexes = [search.index for search in searches if search.index]
+    scans = len(operands.scanned)
+    if not operands.scans_in_pairs:
+        scans += sum(feature >= NEAR_WORDS for feature in operands.scanned) // 2
     inputs = Parts({
-        "call": 1, f"{kind} search": len(searches),
-        "scan": len(operands.scanned) + sum(each >= NEAR_WORDS for each in operands.scanned) // 2,
+        "call": 1, f"{kind} search": sum(bool(search.span) for search in searches),
+        f"{kind} index": len(indexes), "index by sign": sum(index.by_sign for index in indexes),
+        "scan in pairs" if operands.scans_in_pairs else "scan": scans,
+        "flags of the FPU": operands.scans_in_pairs,
         "search of both signs": operands.is_float * sum(each.keys[0] < 0 for each in searches),
         f"{kind} search step": sum(search.step_count for search in searches),
         "long search step": sum(max(0, search.step_count - 6) for search in searches),
-        "further rank": sum(len(search.offsets) - 1 for search in searches),
-        "far rank": sum(search.word >= NEAR_WORDS for search in searches),
+        "further rank": sum(len(ranking.offsets) - 1 for ranking in rankings),
+        "far rank": sum(ranking.word >= NEAR_WORDS for ranking in rankings),
     })  # fmt: skip
     if draft.trees.coarse:
         table = not job.classes_count_up
-        return inputs + Parts({"clear winner": 1, "class table": table})
+        return inputs + Parts(
+            {"clear winner": sums.count * (not _decides(draft)), "class table": table}
+        )
     gather = Parts(
         {"gather": 1, "limb": limbs - 1, "limb of 64 bits": (limbs - 1) * (sums.bits == 64)}
     )

@@ -10,7 +10,7 @@ from flashforest.layouts.code.targets.portable import EightBit, Portable
 from flashforest.layouts.code.targets.rv32 import RV32
 from flashforest.layouts.code.targets.target import Target
 from flashforest.layouts.code.targets.thumb1 import Thumb1
-from flashforest.layouts.code.targets.thumb2 import Thumb2
+from flashforest.layouts.code.targets.thumb2 import Thumb2, Thumb2WithFPU
 
 __all__ = ["Target", "target_for"]
 
@@ -21,5 +21,5 @@ def target_for(board: Board) -> type[Target]:
     """Portable C serves where we have no assembly, or none that obeys the project's flags."""
     target = _BY_PRINTER.get(board.architecture.printer)
     if target and target.suits(board):
-        return target
+        return Thumb2WithFPU if target is Thumb2 and board.has_fpu else target
     return Portable if board.int_bits >= 32 else EightBit

@@ -13,6 +13,7 @@ from flashforest.layouts.code.steps import (
     Finish,
     Jump,
     Label,
+    Lead,
     Pointer,
     Schedule,
     Set,
@@ -50,7 +51,7 @@ class Portable(Target):
     costs = Costs(
         small_test=Cost(4.5, 9), short_test=Cost(5.5, 12), long_test=Cost(6.5, 14),
         add=Cost(1.5, 4), spill=Cost(3.5, 5), search=Cost(16, 44), search_step=Cost(6, 14),
-        scan=Cost(4.5, 12), guard=Cost(4, 10), held_totals=0,
+        bucket=Cost(14, 50), scan=Cost(4.5, 12), guard=Cost(4, 10), held_totals=0,
     )  # fmt: skip
     step_bytes = _StepBytes(rank_test=9, short_test=12, long_test=17, add=9, other=4)
 
@@ -70,8 +71,10 @@ class Portable(Target):
         rank_test, short_test, long_test, add, size = self.step_bytes
         if isinstance(step, Branch):
             is_short = step.test and self.input.dtype.itemsize < 4
-            size = (short_test if is_short else long_test) + add * len(step.less)
+            size = short_test if is_short else long_test
             size = rank_test if step.test and step.variable.pointer is Pointer.FRAME else size
+        elif isinstance(step, Lead):
+            size = (long_test + add) * len(step.rivals) + add
         elif isinstance(step, Add):
             size = add + rank_test * bool(step.won)
         elif isinstance(step, Set):
@@ -86,7 +89,7 @@ class EightBit(Portable):
     costs = Costs(
         small_test=Cost(9, 12), short_test=Cost(10, 14), long_test=Cost(18, 24),
         add=Cost(2, 4), spill=Cost(18, 20), search=Cost(70, 130), search_step=Cost(28, 40),
-        scan=Cost(22, 34), guard=Cost(9, 16), held_totals=0,
+        bucket=Cost(110, 130), scan=Cost(22, 34), guard=Cost(9, 16), held_totals=0,
     )  # fmt: skip
     coarse_unit = 2**15 - 1
     extra_thrift = 0.2
@@ -106,7 +109,7 @@ class Part(NamedTuple):
 def parts(stages: Sequence[Sequence[Step]]) -> list[Part]:
     pieces = _pieces(stages)
     labels = [{step.name for step in steps if isinstance(step, Label)} for steps in pieces]
-    targets = [{target for step in steps if (target := _target(step))} for steps in pieces]
+    targets = [{target for step in steps for target in _targets(step)} for steps in pieces]
     entered = {"start"}.union(*(wanted - own for wanted, own in zip(targets, labels, strict=True)))
     names = (step.name for steps in pieces for step in steps if isinstance(step, Label))
     numbers = {name: _FIRST_ENTRY - n for n, name in enumerate(filter(entered.__contains__, names))}
@@ -130,7 +133,10 @@ def _pieces(stages: Sequence[Sequence[Step]]) -> list[list[Step]]:
     return pieces
 
 
-def _target(step: Step) -> str | None:
-    if isinstance(step, Branch | Jump):
-        return step.target
-    return step.won if isinstance(step, Add) else None
+def _targets(step: Step) -> list[str]:
+    match step:
+        case Branch(target=target) | Jump(target) | Add(won=str(target)):
+            return [target]
+        case Lead(rivals=rivals):
+            return [rival.target for rival in rivals]
+    return []

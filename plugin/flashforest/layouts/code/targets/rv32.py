@@ -12,6 +12,7 @@ from flashforest.layouts.code.steps import (
     Branch,
     Jump,
     Label,
+    Lead,
     Schedule,
     Set,
     Step,
@@ -50,11 +51,11 @@ class RV32(Target):
     directives = (".option norelax",)
     rank_span = 2048
     limb_widths = ((12,), (12, 6), (12, 12))
-    coarse_unit = 2047
+    coarse_unit = 255
     costs = Costs(
-        small_test=Cost(2.5, 7.5), short_test=Cost(4.2, 15), long_test=Cost(4, 13.5),
-        add=Cost(1, 3.8), spill=Cost(3, 4), search=Cost(12, 40), search_step=Cost(4, 8),
-        scan=Cost(3, 9), guard=Cost(1.3, 4.5), held_totals=14,
+        small_test=Cost(3, 7.5), short_test=Cost(4, 14), long_test=Cost(4, 13.5),
+        add=Cost(1, 3.8), spill=Cost(3, 4), search=Cost(6, 24), search_step=Cost(5, 12),
+        bucket=Cost(11, 50), scan=Cost(3, 9), guard=Cost(1.3, 4.5), held_totals=14,
     )  # fmt: skip
 
     def __init__(self, schedule: Schedule, request: Request) -> None:
@@ -102,6 +103,8 @@ class RV32(Target):
         match step:
             case Branch():
                 return self._branch(step)
+            case Lead():
+                return self._lead(step)
             case Jump(target):
                 return [_jump(target)]
             case Add(total, amount, won):
@@ -120,15 +123,26 @@ class RV32(Target):
         register, items = self._fetched(step.variable, _SCRATCH)
         if step.guards:
             items = []
-        for less in step.less:
-            other, fetch = self._fetched(less, _CONSTANT)
-            items += [*fetch, Instruction(f"sub {_SCRATCH}, {register}, {other}", 4)]
-            register = _SCRATCH
         limit = self.registers.get(step.limit, _CONSTANT if step.limit else "zero")
         if limit == _CONSTANT:
             items += _set(_CONSTANT, step.limit)
         name = ("blt" if step.above else "bge") + ("" if step.signed else "u")
         return [*items, _branch(name, limit, register, step.target)]
+
+    def _lead(self, step: Lead) -> list[Item]:
+        total, items = self._fetched(step.total, _SCRATCH)
+        if step.doubt:
+            doubt, fetch = self._fetched(step.doubt, _CONSTANT)
+            items += [*fetch, Instruction(f"sub {_SCRATCH}, {total}, {doubt}", 4)]
+        elif total != _SCRATCH:
+            items.append(Instruction(f"mv {_SCRATCH}, {total}", 2))
+        lowered = 0
+        for rival, limit, target in step.rivals:
+            items += _add(_SCRATCH, lowered - limit) if limit != lowered else []
+            other, fetch = self._fetched(rival, _CONSTANT)
+            items += [*fetch, _branch("bge", other, _SCRATCH, target)]
+            lowered = limit
+        return items
 
     def _fetched(self, variable: Variable, spare: str) -> tuple[str, list[Item]]:
         if variable in self.registers:

@@ -59,6 +59,8 @@ class Target(ABC):
     costs: ClassVar[Costs]
     #: Added to the usual thrift, where chips have little flash. See planning.py.
     extra_thrift: ClassVar[float] = 0.0
+    #: Whether an FPU can look for NaN in two features at once.
+    scans_in_pairs: ClassVar[bool] = False
 
     def __init__(self, schedule: Schedule, request: Request) -> None:
         self.schedule, self.totals = schedule, schedule.totals

@@ -14,6 +14,7 @@ from flashforest.layouts.code.steps import (
     Held,
     Jump,
     Label,
+    Lead,
     Schedule,
     Set,
     Step,
@@ -41,9 +42,9 @@ class Thumb1(Target):
     limb_widths: ClassVar[tuple[tuple[int, ...], ...]] = ((9,), (9, 9), (9, 9, 9))
     coarse_unit = 255
     costs = Costs(
-        small_test=Cost(3.8, 6.5), short_test=Cost(6.4, 13), long_test=Cost(6.4, 13),
-        add=Cost(1.3, 3.5), spill=Cost(4, 4), search=Cost(15, 30), search_step=Cost(5.5, 9),
-        scan=Cost(5, 8), guard=Cost(2.5, 6), held_totals=4,
+        small_test=Cost(4.2, 6.5), short_test=Cost(6.4, 13), long_test=Cost(6.4, 13),
+        add=Cost(1.3, 3.5), spill=Cost(4, 4), search=Cost(8, 20), search_step=Cost(7.5, 11),
+        bucket=Cost(15, 44), scan=Cost(5, 8), guard=Cost(2.5, 6), held_totals=4,
     )  # fmt: skip
     extra_thrift = 0.3
     #: Whether there are the 32-bit instructions of Thumb-2.
@@ -96,6 +97,8 @@ class Thumb1(Target):
         match step:
             case Branch():
                 return self._branch(step)
+            case Lead():
+                return self._lead(step)
             case Jump(target):
                 return [Relaxable(target, self._forms())]
             case Add(total, amount, None) if total in self.allocation.parked:
@@ -123,13 +126,8 @@ class Thumb1(Target):
         register, items = self._fetched(variable, self.scratch)
         if step.guards and variable not in self.registers:
             items = []
-        elif variable in self.allocation.parked and not step.less and abs(limit) > 255:
+        elif variable in self.allocation.parked and abs(limit) > 255:
             register, items = self.allocation.parked[variable], []
-        for less in step.less:
-            other, fetch = self._fetched(less, self.constant)
-            size = _size(self.scratch, register, other)
-            items += [*fetch, Instruction(f"subs {self.scratch}, {register}, {other}", size)]
-            register = self.scratch
         *constant, compare = self._compare(register, limit)
         condition = "gt" if signed else "hi"
         # Above the limit is at least the next number, which may fit an instruction.
@@ -142,8 +140,26 @@ class Thumb1(Target):
             step.target, self._forms(condition if step.above else OPPOSITE[condition])
         )
         # A Cortex-M4 can overlap a load with the one before, but not a literal's.
-        first = constant and not step.less and getattr(constant[0], "literal", None) is not None
+        first = constant and getattr(constant[0], "literal", None) is not None
         return [*(constant + items if first else items + constant), compare, branch]
+
+    def _lead(self, step: Lead) -> list[Item]:
+        bar, lowered = self.scratch, 0
+        total, items = self._fetched(step.total, bar)
+        if step.doubt:
+            doubt, fetch = self._fetched(step.doubt, self.constant)
+            items += [
+                *fetch,
+                Instruction(f"subs {bar}, {total}, {doubt}", _size(bar, total, doubt)),
+            ]
+        elif total != bar:
+            items.append(_move(bar, total))
+        for rival, limit, target in step.rivals:
+            items += self._add(bar, lowered - limit, flags=False) if limit != lowered else []
+            other, lowered = self.registers.get(rival, self.constant), limit
+            items += [] if rival in self.registers else self._in_memory("ldr", other, rival)
+            items += [Instruction(f"cmp {bar}, {other}", 2), Relaxable(target, self._forms("le"))]
+        return items
 
     def _quicker(self, constant: list[Item]) -> list[Item]:
         """A longer way to set the constant, for a busy test."""

@@ -15,9 +15,9 @@ class Thumb2(Thumb1):
     condition = "defined(__thumb2__) && defined(__ARM_ARCH_ISA_THUMB) && __ARM_ARCH_ISA_THUMB >= 2"
     limb_widths = ((9,), (9, 9), (13, 9), (13, 13))
     costs = Costs(
-        small_test=Cost(3, 5.5), short_test=Cost(4.4, 11), long_test=Cost(5, 12),
-        add=Cost(1, 3.5), spill=Cost(3, 4), search=Cost(13, 32), search_step=Cost(4, 11),
-        scan=Cost(3.3, 8), guard=Cost(2, 5.5), held_totals=7,
+        small_test=Cost(3, 5.5), short_test=Cost(4.1, 11), long_test=Cost(5, 12),
+        add=Cost(1, 3.5), spill=Cost(3, 4), search=Cost(6, 18), search_step=Cost(5, 11),
+        bucket=Cost(11, 44), scan=Cost(3.3, 8), guard=Cost(2, 5.5), held_totals=7,
     )  # fmt: skip
     extra_thrift = 0.0
     wide = True
@@ -87,6 +87,11 @@ class Thumb2(Thumb1):
             ]
         far = Instruction(f"b{OPPOSITE[condition]}.n 1f; b.w {{}}; 1:", 6)
         return [(250, Instruction(near, 2)), (2**20 - 8, Instruction(wide, 4)), (ANYWHERE, far)]
+
+
+class Thumb2WithFPU(Thumb2):
+    costs = Thumb2.costs._replace(scan=Cost(1.6, 6))
+    scans_in_pairs = True
 
 
 def _is_immediate(number: int) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from flashforest.forest.input_type import InputType
-from flashforest.layouts.code.steps import NEAR_WORDS, Add, Branch, Held, Pointer, Variable
+from flashforest.layouts.code.steps import NEAR_WORDS, Add, Branch, Held, Lead, Pointer, Variable
 from flashforest.layouts.code.targets.target import Target
 
 LOW = [f"r{number}" for number in range(8)]
@@ -70,11 +70,11 @@ class Allocation:
 
         def needs(step: object) -> bool:
             match step:
-                case Branch(variable, limit, less=less):
-                    return bool(less) or (variable not in held and not 0 <= limit < 256)
+                case Branch(variable, limit):
+                    return variable not in held and not 0 <= limit < 256
                 case Add(total, amount):
                     return total not in held and abs(amount) >= 256
-            return False
+            return isinstance(step, Lead)
 
         far = any(total.place >= NEAR_WORDS for total in self._target.totals)
         return far or any(map(needs, self._steps))
