@@ -24,9 +24,7 @@ PAGE = BENCHMARKS.parent / "docs" / "training-benchmarks.md"
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.training", description=__doc__)
     add = parser.add_argument
-    add(
-        "parts", nargs="*", metavar="PART", help="the tables to make, such as peers or csv"
-    )
+    add("parts", nargs="*", metavar="PART", help="the tables to make, such as peers or csv")
     add("--data", nargs="+", choices=data.SETS, default=data.SETS, help="the data sets")
     add("--intelex", default=sys.executable, metavar="PYTHON", help="one that has sklearnex")
     add("--all-trees", action="store_true", help="grow every tree of the slow baselines too")

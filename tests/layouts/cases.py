@@ -55,6 +55,8 @@ CASES = {
     ),
     "hard votes by keys": _case("keys", votes, **_KEYS),
     "regression by keys": _case("keys, sum in assembly", values, mean=5, **_KEYS),
+    "hard votes by halves of keys": _case("keys of halves", votes, cut=16, **_KEYS),
+    "halves of keys, NaN always right": _case("keys of halves", values, cut=16, nan=0, **_KEYS),
     "hard votes with ties": _case("stop at a majority", votes, count=4, classes=4, nan=0),
     "two hard classes": _case("stop at a majority", votes, classes=2, count=10),
     "weighted votes": _case("class weights", votes, weighted=True),
@@ -91,8 +93,11 @@ CASES = {
     ),
     "short thresholds": _case("ranks of halves", values, mean=5, cut=16, **_RANKED),
     "large trees": _case("unrolled long step", values, count=3, splits=900, features=40, mean=5),
+    "steps of two bytes": _case(
+        "long step", votes, count=2, splits=1500, features=12, thresholds=20, impure=0.8
+    ),
     "steps in units": _case(
-        "long step", values, count=6, splits=200, features=20, thresholds=9, mean=9, nan=0
+        "long step", values, count=3, splits=1400, features=20, thresholds=9, mean=9, nan=0
     ),
     "regression in 64 bits": _case("value of 64 bits", values, link=Link.IDENTITY, size=1e-6),
     "constant": _case("value", values, splits=0),

@@ -3,7 +3,7 @@
  * With -DLIBFUZZER it is a libFuzzer target. Otherwise it reads a count and that many rows from
  * standard input, and then blobs, each after its length. For each blob it writes the status and
  * every function's results on the rows, all as doubles. The test defines INPUT and OUTPUTS, and
- * CLASSIFIER or DETECTOR where they apply.
+ * CLASSIFIER or DETECTOR where they apply, or CHAINED as the outputs of a classifier with several.
  */
 #include <assert.h>
 #include <stdio.h>
@@ -34,7 +34,15 @@ static void predict(const model_blob *model, const INPUT *shared_row, FILE *file
     assert(model_class_index(class_value) >= 0);
     report(class_value, file);
 #endif
-#if defined(CLASSIFIER)
+#if defined(CHAINED)
+    int classes[CHAINED];
+
+    model_blob_predict(model, row, classes);
+    for (i = 0; i < CHAINED; i++) {
+        report(classes[i], file);
+    }
+    model_blob_predict_proba(model, row, out);
+#elif defined(CLASSIFIER)
     report(model_blob_classify(model, row, out), file);
     report(out[0], file);
     model_blob_predict_proba(model, row, out);

@@ -7,11 +7,14 @@ import zlib
 from collections import Counter
 from dataclasses import replace
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 
+import flashforest
 from flashforest.boards import find_board
 from flashforest.building.generation import write_folder
 from flashforest.device import emulator
@@ -30,8 +33,17 @@ from support.cli import refusal, succeed
 from support.host import SANITIZERS, WARNINGS, run, sources
 
 HERE = Path(__file__).parent
-OK, OTHER_VERSION, CORRUPT, MALFORMED = 0, 4, 5, 8
-NODES, LEAVES, SIZES, HEADER = 28, 29, 84, 128
+OK, CUT_OFF, OTHER_VERSION, CORRUPT, OTHER_CLASSES, MALFORMED = 0, 2, 4, 5, 7, 8
+NODES, LEAVES, FLAGS, INDEX_BYTES, FOLLOW_BITS, SHIFT, SIZES, HEADER = (
+    28,
+    29,
+    31,
+    34,
+    35,
+    37,
+    84,
+    128,
+)
 
 
 def _classifiers(classes):
@@ -68,7 +80,7 @@ FIRMWARES = {
     "forty classes": ("uint8", 6, _classifiers(40)[:6]),
     "a value": ("float32", 6, _regressors(1)),
     "three values": ("int32", 6, _regressors(3)),
-    "anomalies": ("float32", 6, [anomalies]),
+    "anomalies": ("float32", 20, [partial(few_bits, make=anomalies, levels=40), anomalies]),
 }
 _SHAPES = (
     {"count": 5, "features": 6},
@@ -79,26 +91,60 @@ _SHAPES = (
     {"count": 3, "splits": 300, "features": 6, "thresholds": 9000, "nan": 0},
     {"count": 4, "splits": 0},
     {"count": 2, "splits": 8, "features": 6},
+    {"count": 14, "splits": 12, "features": 6, "thresholds": 500, "cut": 16},
+)
+#: Trees that need two bytes of step, and more of them than the usual shift of counts allows.
+_LARGE_SHAPES = (
+    {"count": 2, "splits": 1500, "features": 70, "thresholds": 3, "nan": 0},
+    {"count": 2, "splits": 1500, "features": 12, "thresholds": 20},
+    {"count": 2, "splits": 700, "features": 70, "thresholds": 9000},
+    {"count": 2, "splits": 700, "features": 70, "thresholds": 9000, "nan": 0},
+    {"count": 4, "splits": 700, "features": 12, "thresholds": 9000},
+    {"count": 4, "splits": 900, "features": 12, "thresholds": 9000, "cut": 16},
+    {"count": 140, "splits": 12},
 )
 
 
 @cache
-def requests_for(firmware, board="generic"):
-    """Models of every kind and of several shapes, all with the firmware's features."""
+def request_of(firmware, kind, shape):
+    """A model with the firmware's features, given the places of its kind and its shape."""
     input_type, features, kinds = FIRMWARES[firmware]
-    made = []
-    for number, make in enumerate(kinds):
-        for turn, shape in enumerate(_SHAPES):
-            shape = shape | {"features": min(shape.get("features", 5), features)}
-            forest = make(np.random.default_rng([number, turn]), **shape)
-            forest = replace(forest, feature_names=tuple(f"f{n}" for n in range(features)))
-            made.append(Request("model", forest, find_board(board), InputType(input_type)))
-    return [replace(request, updatable=True) for request in made]
+    sized = (_SHAPES + _LARGE_SHAPES)[shape]
+    sized = sized | {"features": min(sized.get("features", 5), features)}
+    forest = kinds[kind](np.random.default_rng([kind, shape]), **sized)
+    forest = replace(forest, feature_names=tuple(f"f{n}" for n in range(features)))
+    return Request("model", forest, find_board("generic"), InputType(input_type), updatable=True)
+
+
+def requests_for(firmware):
+    """Models of every kind in each small shape, and of one kind in each large shape."""
+    kinds = len(FIRMWARES[firmware][2])
+    pairs = [*product(range(kinds), range(len(_SHAPES)))]
+    pairs += [(min(1, kinds - 1), len(_SHAPES) + n) for n in range(len(_LARGE_SHAPES))]
+    return [request_of(firmware, *pair) for pair in pairs]
 
 
 @cache
+def blob_of(request):
+    return pack_blob("packed", request, 1234)
+
+
 def blobs_for(firmware):
-    return [pack_blob("packed", request, 1234) for request in requests_for(firmware)]
+    return list(map(blob_of, requests_for(firmware)))
+
+
+def one_of_each_form(firmware):
+    """The smallest model for each way of walking that the firmware's models reach."""
+    forms = {}
+    for request in sorted(requests_for(firmware), key=lambda each: len(blob_of(each))):
+        blob = blob_of(request)
+        fields = (NODES, LEAVES, FLAGS, INDEX_BYTES, FOLLOW_BITS, SHIFT)
+        forms.setdefault((*(blob[at] for at in fields), front_count(blob) > 0), request)
+    return list(forms.values())
+
+
+def front_count(blob):
+    return struct.unpack_from("<I", blob, SIZES + 12)[0]
 
 
 def harness_flags(request):
@@ -108,29 +154,34 @@ def harness_flags(request):
     return f"-DINPUT={request.input.c_type}", f"-DOUTPUTS={outputs}", f"-D{role}"
 
 
+def harness(request, folder, *flags):
+    write_folder(request, "packed", folder / "out")
+    (folder / "out" / "model-self-test.c").unlink()
+    run(
+        *("gcc", "-std=c99", *WARNINGS, *SANITIZERS, *flags, "-I", folder / "out"),
+        *(HERE / "blob_harness.c", *sources(folder / "out"), "-o", folder / "harness"),
+    )
+    return folder / "harness"
+
+
+def outcomes(program, blobs, rows):
+    """Each blob's status, and its results on the rows."""
+    stream = struct.pack("<I", len(rows)) + rows.tobytes()
+    stream += b"".join(struct.pack("<I", len(blob)) + blob for blob in blobs)
+    table = np.frombuffer(run(program, stdin=stream)).reshape(len(blobs), -1)
+    return table[:, 0], table[:, 1:].reshape(len(blobs), len(rows), -1)
+
+
 @pytest.fixture(scope="module")
 def load(tmp_path_factory):
-    """Gives blobs to a firmware, and returns each one's status and its results on the rows."""
+    """Gives the `outcomes` of blobs in a firmware."""
 
     @cache
     def program(firmware):
-        folder, request = tmp_path_factory.mktemp("firmware"), requests_for(firmware)[0]
-        write_folder(request, "packed", folder / "out")
-        (folder / "out" / "model-self-test.c").unlink()
-        run(
-            *("gcc", "-std=c99", *WARNINGS, *SANITIZERS, *harness_flags(request)),
-            *("-I", folder / "out", HERE / "blob_harness.c", *sources(folder / "out")),
-            *("-o", folder / "harness"),
-        )
-        return folder / "harness"
+        request = request_of(firmware, 0, 0)
+        return harness(request, tmp_path_factory.mktemp("firmware"), *harness_flags(request))
 
-    def outcomes(firmware, blobs, rows):
-        stream = struct.pack("<I", len(rows)) + rows.tobytes()
-        stream += b"".join(struct.pack("<I", len(blob)) + blob for blob in blobs)
-        table = np.frombuffer(run(program(firmware), stdin=stream)).reshape(len(blobs), -1)
-        return table[:, 0], table[:, 1:].reshape(len(blobs), len(rows), -1)
-
-    return outcomes
+    return lambda firmware, blobs, rows: outcomes(program(firmware), blobs, rows)
 
 
 def answers_of(request, results):
@@ -158,31 +209,57 @@ def test_any_model_with_the_same_features_and_results_takes_over(firmware, load)
 def test_those_models_reach_every_kind_of_node_and_leaf():
     reached = {blob[NODES] for firmware in FIRMWARES for blob in blobs_for(firmware)}
     offered = {w.code for each in FIRMWARES for w in firmware_for(requests_for(each)[0]).walks}
-    assert reached >= offered - {28}  # which is 20 with a long selector
+    assert reached >= offered
     assert {blob[LEAVES] for firmware in FIRMWARES for blob in blobs_for(firmware)} == set(Kind)
-    fronts = {
-        min(2, struct.unpack_from("<I", blob, SIZES + 12)[0])
-        for firmware in FIRMWARES
-        for blob in blobs_for(firmware)
-    }
-    assert fronts == {0, 1, 2}
+    blobs = [blob for firmware in FIRMWARES for blob in blobs_for(firmware)]
+    assert {min(2, front_count(blob)) for blob in blobs} == {0, 1, 2}
+    assert {blob[SHIFT] for blob in blobs if blob[INDEX_BYTES]} == {8, 9}
+
+
+def mutated(good, chance, start=0):
+    """A few bytes are changed after `start`, more often in the header that begins there."""
+    blob = bytearray(good)
+    for _ in range(chance.randint(1, 3)):
+        at = chance.randrange(start + NODES, chance.choice([start + HEADER, len(blob), len(blob)]))
+        near = blob[at] + chance.choice([-1, 1]), blob[at] ^ 1 << chance.randrange(8)
+        blob[at] = chance.choice([0, 0xFF, *near, *near]) % 256
+    return blob
 
 
 @pytest.mark.parametrize("firmware", FIRMWARES)
 def test_seeded_fuzzing_with_right_checksums(firmware, load):
-    chance, blobs = random.Random(0), []
-    good = [blob for blob in blobs_for(firmware) if len(blob) < 6000]
-    for _ in range(2500):
-        blob = bytearray(chance.choice(good))
-        for _ in range(chance.randint(1, 3)):
-            at = chance.randrange(NODES, chance.choice([HEADER, len(blob), len(blob)]))
-            near = blob[at] + chance.choice([-1, 1]), blob[at] ^ 1 << chance.randrange(8)
-            blob[at] = chance.choice([0, 0xFF, *near, *near]) % 256
-        blobs.append(sealed(blob))
+    chance, good = random.Random(0), list(map(blob_of, one_of_each_form(firmware)))
+    chosen = chance.choices(good, [len(blob) ** -0.5 for blob in good], k=2500)
+    blobs = [sealed(mutated(blob, chance)) for blob in chosen]
     request = requests_for(firmware)[0]
     found = Counter(load(firmware, blobs, probe_rows(request.forest, request.input, 6))[0].tolist())
     assert found.keys() == {OK, MALFORMED}
     assert min(found.values()) > 300
+
+
+def test_seeded_fuzzing_of_a_chain_of_outputs(tmp_path):
+    X = np.random.default_rng(0).normal(size=(200, 4)).astype(np.float32)
+    y = np.c_[X[:, 0] > X[:, 1], np.digitize(X[:, 2], [-0.5, 0.5]), X[:, 3] > 0]
+    model = RandomForestClassifier(4, max_depth=3, random_state=0).fit(X, y)
+    request = Request("model", flashforest.load(model), find_board("generic"), updatable=True)
+    good, chance = blob_of(request), random.Random(0)
+    starts = [match.start() for match in re.finditer(b"FFOR", good)]
+    assert len(starts) == 3
+
+    def chain():
+        # Starting early reaches the count of outputs that comes before a blob, and its first words.
+        blob = mutated(good, chance, max(0, chance.choice(starts) - chance.choice([0, 32])))
+        for start in reversed(starts):
+            blob[start + 8 : start + 12] = struct.pack("<I", zlib.crc32(blob[start + 12 :]))
+        return bytes(blob)
+
+    program = harness(request, tmp_path, "-DINPUT=float", "-DOUTPUTS=7", "-DCHAINED=3")
+    statuses, results = outcomes(program, [good, *(chain() for _ in range(2500))], X[:6])
+    assert (results[0, :, :3] == model.predict(X[:6])).all()
+    assert np.isin(results[:, :, :3], (0, 1, 2)).all() and results[:, :, (0, 2)].max() == 1
+    found = Counter(statuses.tolist())
+    assert min(found[OK], found[MALFORMED]) > 300
+    assert min(found[CUT_OFF], found[OTHER_CLASSES]) > 0
 
 
 def test_a_bad_download_keeps_the_model_that_is_built_in(load):
@@ -228,53 +305,48 @@ def words_of(blob):
     return ", ".join(f"{word}ul" for word in np.frombuffer(blob, "<u4"))
 
 
-def measured_on_core(request, rows, folder):
-    """The linked size and a run of the model built in, and the same of its blob."""
-    blob = pack_blob("packed", replace(request, board=find_board("generic")), 1)
-    write_folder(request, "packed", folder / "out")
-    (folder / "out" / "model-self-test.c").unlink()
-    returns = np.float32 if request.forest.task is Task.REGRESSION else np.int32
-    result = "float" if returns is np.float32 else "int32_t"
-    (folder / "out" / "loaded.c").write_text(f"""
-        #include "model-blob.h"
-        static const uint32_t words[] = {{{words_of(blob)}}};
-        static model_blob model;
-        {result} loaded(const {request.input.c_type} *row) {{
+@pytest.mark.parametrize("board", ["samd21", "samd51", "rp2350-riscv"])
+@pytest.mark.parametrize("firmware", ["three classes", "a value"])
+def test_on_a_core_every_form_is_exact(firmware, board, tmp_path):
+    requests, board = one_of_each_form(firmware), find_board(board)
+    write_folder(replace(requests[0], board=board), "packed", tmp_path / "out")
+    (tmp_path / "out" / "model-self-test.c").unlink()
+    result, returns = ("float", np.float32) if firmware == "a value" else ("int32_t", np.int32)
+    functions = (
+        f"""{result} loaded{number}(const float *row) {{
+            static const uint32_t words[] = {{{words_of(blob_of(request))}}};
             if (!model.fingerprint && model_blob_check(&model, words, sizeof words)) return -9;
             return model_blob_predict(&model, row);
-        }}
-        {result} built_in(const {request.input.c_type} *row) {{ return model_predict(row); }}
-    """)
-    compiler = find_compiler(request.board, extra=("-std=c99", *WARNINGS))
-    objects, runs = compiler.compile(folder / "out", folder), []
-    for symbol in ("built_in", "loaded"):
-        image = compiler.link(objects, [symbol], folder / f"{symbol}.elf")
-        runs.append(emulator.measure(image.path, request.board, symbol, rows, returns))
-    built_in = compiler.link(objects, ["model_predict"], folder / "alone.elf").flash
-    return (built_in, runs[0]), (len(blob), runs[1])
+        }}"""
+        for number, request in enumerate(requests)
+    )
+    (tmp_path / "out" / "loaded.c").write_text(
+        "\n".join(['#include "model-blob.h"', "static model_blob model;", *functions, ""])
+    )
+    symbols = [f"loaded{number}" for number in range(len(requests))]
+    compiler = find_compiler(board, extra=("-std=c99", *WARNINGS))
+    image = compiler.build(tmp_path / "out", symbols, tmp_path)
+    for symbol, request in zip(symbols, requests, strict=True):
+        rows = probe_rows(request.forest, request.input, 30)
+        results = emulator.results(image.path, board, symbol, rows, returns)
+        assert_exact(request, rows, {"predict": results})
 
 
 @pytest.mark.parametrize(
-    ("firmware", "number", "board"),
-    [
-        ("three classes", 11, "samd21"),
-        ("a value", 2, "samd51"),
-        ("two classes", 66, "rp2350-riscv"),
-    ],
+    "model", [("three classes", 1, 3), ("a value", 0, 2), ("two classes", 8, 2)]
 )
-def test_on_a_core_a_blob_is_exact_and_little_larger(firmware, number, board, tmp_path):
-    request = requests_for(firmware, board)[number]
-    rows = probe_rows(request.forest, request.input, 30)
-    (built_in, _), (size, loaded) = measured_on_core(request, rows, tmp_path)
-    assert_exact(request, rows, {"predict": loaded.results})
-    assert size <= 1.25 * built_in
+def test_a_blob_is_little_larger_than_its_model_built_in(model, tmp_path):
+    request = replace(request_of(*model), board=find_board("samd51"), updatable=False)
+    write_folder(request, "packed", tmp_path / "out")
+    image = find_compiler(request.board).build(tmp_path / "out", ["model_predict"], tmp_path)
+    assert len(blob_of(request_of(*model))) <= 1.25 * image.flash
 
 
 def test_on_avr_a_blob_in_ram_is_exact(tmp_path):
-    request = requests_for("two classes", "avr")[8]
+    request = replace(request_of("two classes", 1, 0), board=find_board("avr"))
     rows = probe_rows(request.forest, request.input, 10)
     write_folder(request, "packed", tmp_path / "out")
-    blob = pack_blob("packed", requests_for("two classes")[64], 1)
+    blob = blob_of(request_of("two classes", 8, 0))
     (tmp_path / "out" / "loaded.c").write_text(f"""
         #include "model-blob.h"
         int32_t loaded(const int16_t *row) {{
@@ -288,7 +360,7 @@ def test_on_avr_a_blob_in_ram_is_exact(tmp_path):
         tmp_path / "out", ["loaded"], tmp_path
     )
     results = emulator.results(image.path, request.board, "loaded", rows)
-    assert_exact(requests_for("two classes")[64], rows, {"predict": results})
+    assert_exact(request_of("two classes", 8, 0), rows, {"predict": results})
 
 
 def manifest_for(folder, name, request, **keys):
@@ -301,7 +373,7 @@ def manifest_for(folder, name, request, **keys):
 
 
 def test_pack_says_whether_the_firmware_could_take_the_blob(tmp_path):
-    first, boosted = requests_for("three classes")[0], requests_for("three classes")[41]
+    first, boosted = requests_for("three classes")[0], request_of("three classes", 5, 1)
     out = tmp_path / "model.bin"
     new = manifest_for(tmp_path, "new", boosted)
 

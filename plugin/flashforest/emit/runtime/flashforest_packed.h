@@ -10,15 +10,16 @@
 #define FLASHFOREST_PACKED_RANK 1u
 #define FLASHFOREST_PACKED_KEY 2u
 #define FLASHFOREST_PACKED_OUTCOME 3u
-#define FLASHFOREST_PACKED_NAN_SIDE 4u
+#define FLASHFOREST_PACKED_NAN_SIDE 4u /* of features */
+#define FLASHFOREST_PACKED_HALF_KEY 4u /* of keys */
 #define FLASHFOREST_PACKED_LONG_SELECTOR 8u
 #define FLASHFOREST_PACKED_LONG_STEP 16u
 
-/* `leaves`. */
-#define FLASHFOREST_PACKED_SCALAR 0u
-#define FLASHFOREST_PACKED_SHORT_VOTE 1u
-#define FLASHFOREST_PACKED_SPARSE 2u
-#define FLASHFOREST_PACKED_ROW 3u
+/* `leaves`. The last two add to totals of 64 bits, and the others to 32. */
+#define FLASHFOREST_PACKED_VOTE 0u
+#define FLASHFOREST_PACKED_SPARSE 1u
+#define FLASHFOREST_PACKED_ROW 2u
+#define FLASHFOREST_PACKED_SCALAR 3u
 #define FLASHFOREST_PACKED_WIDE 4u
 
 /* `link`. */
@@ -82,11 +83,43 @@ typedef struct FLASHFOREST_MAY_ALIAS {
     uint32_t sizes[FLASHFOREST_PACKED_SECTIONS];
 } flashforest_packed_header;
 
-typedef struct {
+/* Each model defines this, for its own number of totals. */
+struct flashforest_packed_sums;
+
+typedef struct flashforest_packed_forest flashforest_packed_forest;
+
+/* Adds the trees that a list enters. With `stops` it may leave some out once a vote is settled.
+ * Returns the place of the class if it knows it, and otherwise SIZE_MAX. */
+typedef size_t (*flashforest_packed_adder)(const flashforest_packed_forest *forest, const void *tested,
+                                           const flashforest_packed_word *entry,
+                                           const flashforest_packed_word *end,
+                                           struct flashforest_packed_sums *totals, int stops);
+
+struct flashforest_packed_forest {
     /* NULL for the model that is built in. */
     const flashforest_packed_header *header;
     const void *sections[FLASHFOREST_PACKED_SECTIONS];
-} flashforest_packed_forest;
+
+    /* The rest is worked out once, when the blob is accepted. */
+    /* Fills in what the nodes compare, unless that is the features. */
+    void (*prepare)(const flashforest_packed_forest *forest, const void *features, void *operands);
+    /* The sum of the scalar leaves that a list leads to. A head is 32 bits less `unused_bits`. */
+    uint64_t (*sum)(const flashforest_packed_word *entry, const flashforest_packed_word *end,
+                    const void *tested, const uint8_t *records, unsigned unused_bits);
+    /* With one total for two classes, the first calls the second for a few trees at a time. */
+    flashforest_packed_adder add_list, add_run;
+    /* Adds a leaf whose head has any of `call_bits`; the others need no call. It returns what is
+     * left to add to the total that the head's `place_bits` name. */
+    uint32_t (*add)(const uint8_t *at, struct flashforest_packed_sums *totals,
+                    const flashforest_packed_forest *forest);
+    size_t call_bits, place_bits;
+    /* The roots of the fronts, which come after those of the trees. */
+    const flashforest_packed_word *fronts;
+    uint32_t unit, item_mask, value_mask;
+    unsigned unused_bits;
+    /* Whether it has scalar leaves and one total. */
+    int is_one_sum;
+};
 
 #define FLASHFOREST_PACKED_BYTES(forest, name) \
     ((const uint8_t *)(forest)->sections[FLASHFOREST_PACKED_##name])

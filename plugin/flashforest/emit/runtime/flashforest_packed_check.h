@@ -7,14 +7,15 @@
 /* Lists that leave trees out are only for so few that checking each takes a bounded time. */
 #define FLASHFOREST_PACKED_MOST_SKIPPED 1024u
 
-/* Points at each section, and says whether together they fill the blob. */
-static int flashforest_packed_find_sections(flashforest_packed_forest *forest)
+/* Points at the header and at each section, and says whether together they fill the blob. */
+static int flashforest_packed_open(flashforest_packed_forest *forest, const void *bytes)
 {
-    const flashforest_packed_header *header = forest->header;
+    const flashforest_packed_header *header = (const flashforest_packed_header *)bytes;
     const flashforest_packed_word *at = (const flashforest_packed_word *)(header + 1);
     uint32_t rest = (header->start.size - (uint32_t)sizeof *header) / 4u;
     size_t section;
 
+    forest->header = header;
     for (section = 0u; section < (size_t)FLASHFOREST_PACKED_SECTIONS; section++) {
         if (header->sizes[section] > rest) {
             return 0;
@@ -32,24 +33,27 @@ static int flashforest_packed_totals_are_sound(const flashforest_packed_forest *
     const flashforest_packed_header *header = forest->header;
     const uint32_t count = header->total_count, classes = firmware->interface.class_count;
     const uint32_t weights = header->sizes[FLASHFOREST_PACKED_WEIGHTS];
-    uint32_t total, trees = header->tree_count;
+    uint32_t total, trees = header->tree_count, scores = 0u;
 
     if ((count == 0u) || (count > firmware->most_totals) ||
         (header->sizes[FLASHFOREST_PACKED_TOTALS] != (4u * count)) ||
         ((weights != 0u) && (weights != (2u * count))) ||
-        ((classes != 0u) && (count != classes) && ((count != 1u) || (classes != 2u)))) {
+        ((classes != 0u) && (count != firmware->output_count) && ((count != 1u) || (classes != 2u)))) {
         return 0;
     }
     for (total = 0u; total < count; total++) {
         const flashforest_packed_total *own = &flashforest_packed_totals(forest)[total];
 
-        if ((own->score >= firmware->output_count) || (own->trees > trees) ||
+        /* Each total feeds the same score as the one before, or the next. */
+        scores += (own->score == scores) ? 1u : 0u;
+        if (((own->score + 1u) != scores) || (own->trees > trees) ||
             (own->exponent < -256) || (own->exponent > 256)) {
             return 0;
         }
         trees -= own->trees;
     }
-    return (trees == 0u) && (header->link <= FLASHFOREST_PACKED_ISOLATION) &&
+    return (trees == 0u) && (scores == ((classes != 0u) ? count : firmware->output_count)) &&
+           (header->link <= FLASHFOREST_PACKED_ISOLATION) &&
            (FLASHFOREST_PACKED_HAS(forest, VOTES) == (flashforest_packed_value(&header->mass) != 0u));
 }
 
@@ -62,7 +66,7 @@ static int flashforest_packed_leaves_are_sound(const flashforest_packed_forest *
     const unsigned bits = header->value_bits;
     const unsigned most_bytes = (header->leaves == FLASHFOREST_PACKED_WIDE) ? 8u : 4u;
     size_t row_bytes = 4u;
-    int sound = (header->head_bytes >= 1u) && (header->head_bytes <= most_bytes);
+    int sound = (header->head_bytes >= 1u) && (header->head_bytes <= most_bytes) && (header->shift < 32u);
 
     if (header->leaves == FLASHFOREST_PACKED_ROW) {
         sound = sound && ((bits == 4u) || (bits == 8u) || (bits == 16u) || (bits == 32u));
@@ -70,13 +74,17 @@ static int flashforest_packed_leaves_are_sound(const flashforest_packed_forest *
     } else if (header->leaves != FLASHFOREST_PACKED_SCALAR) {
         sound = sound && (header->leaves <= FLASHFOREST_PACKED_WIDE) && (header->item_bytes >= 1u) &&
                 (header->item_bytes <= most_bytes) && (header->follow_bits <= 2u) &&
-                ((bits + (votes ? 0u : header->follow_bits)) < (8u * most_bytes)) &&
-                (header->index_bytes <= (votes ? 2u : 0u)) && (header->shift < 32u);
+                ((bits + (votes ? 0u : header->follow_bits)) < (8u * most_bytes));
     }
-    if (header->leaves == FLASHFOREST_PACKED_SHORT_VOTE) {
-        sound = sound && votes && (header->head_bytes == 1u) && (header->follow_bits == 2u) &&
-                ((header->index_bytes == 0u) || (header->item_bytes == 1u)) &&
-                (header->total_count == firmware->interface.class_count);
+    if (header->leaves == FLASHFOREST_PACKED_VOTE) {
+        sound = sound && votes && (header->total_count == firmware->interface.class_count) &&
+                (header->head_bytes == firmware->vote_head_bytes) && (header->follow_bits == 2u) &&
+                ((header->index_bytes == 0u) ||
+                 ((header->index_bytes <= 2u) && (header->item_bytes == firmware->count_bytes) &&
+                  (bits == firmware->count_bits)));
+    } else {
+        sound = sound && (header->index_bytes == 0u) &&
+                !(votes && (header->leaves == FLASHFOREST_PACKED_SPARSE));
     }
     return sound && (header->row_count <= ((4u * FLASHFOREST_PACKED_SIZE(forest, TABLE)) / row_bytes));
 }
@@ -87,8 +95,9 @@ static int flashforest_packed_thresholds_are_sound(const flashforest_packed_fore
 {
     const unsigned operand = forest->header->nodes & FLASHFOREST_PACKED_OPERAND;
     const int ranks = operand == FLASHFOREST_PACKED_RANK;
-    const int halves = ranks && firmware->floats && FLASHFOREST_PACKED_HAS(forest, HALVES);
-    const size_t width = halves ? 2u : firmware->input_bytes;
+    const size_t operand_bytes = flashforest_packed_operand_bytes(forest->header->nodes, firmware);
+    const int halves = firmware->floats && FLASHFOREST_PACKED_HAS(forest, HALVES);
+    const size_t width = !ranks ? operand_bytes : halves ? 2u : firmware->input_bytes;
     const uint8_t *at = FLASHFOREST_PACKED_BYTES(forest, THRESHOLDS);
     size_t rest = (4u * FLASHFOREST_PACKED_SIZE(forest, THRESHOLDS)) / width;
     uint32_t operands = 0u;
@@ -101,11 +110,11 @@ static int flashforest_packed_thresholds_are_sound(const flashforest_packed_fore
         size_t words = 1u;
 
         if ((rest < (ranks ? 2u : 1u)) ||
-            (flashforest_packed_field(0u, at, width) >= firmware->interface.feature_count)) {
+            (flashforest_packed_field(at, width) >= firmware->interface.feature_count)) {
             return 0;
         }
         if (ranks) {
-            count = (uint32_t)flashforest_packed_field(0u, &at[width], width);
+            count = (uint32_t)flashforest_packed_field(&at[width], width);
             if ((count == 0u) || (count > (rest - 2u))) {
                 return 0;
             }
@@ -118,7 +127,7 @@ static int flashforest_packed_thresholds_are_sound(const flashforest_packed_fore
         }
     } while (operands < forest->header->operand_count);
     return (operands == forest->header->operand_count) &&
-           (operands <= (ranks ? firmware->operand_bytes : (firmware->operand_bytes / 4u)));
+           ((operands * operand_bytes) <= firmware->operand_bytes);
 }
 
 /* Whether the entries are records of distinct trees, in order, from `tree` up to `end`. */
@@ -158,7 +167,7 @@ static int flashforest_packed_fronts_are_sound(const flashforest_packed_forest *
     const size_t known =
         FLASHFOREST_PACKED_HAS(forest, KNOWN_VOTES) ? (size_t)header->total_count : 0u;
     size_t rest = FLASHFOREST_PACKED_SIZE(forest, LISTS), i;
-    int sound = (known == 0u) || (header->leaves == FLASHFOREST_PACKED_SHORT_VOTE);
+    int sound = (known == 0u) || (header->leaves == FLASHFOREST_PACKED_VOTE);
 
     for (i = 0u; i < fronts; i++) {
         sound = sound && (ends[i] > ((i == 0u) ? 0u : ends[i - 1u]));
@@ -192,9 +201,8 @@ static int flashforest_packed_fronts_are_sound(const flashforest_packed_forest *
     return sound;
 }
 
-/* Reads at most `room` bytes. Writes `accepted` only when it returns FLASHFOREST_BLOB_OK. */
-static flashforest_blob_status flashforest_packed_check(flashforest_packed_forest *accepted,
-                                                        const void *bytes, size_t room,
+/* Reads at most `room` bytes. */
+static flashforest_blob_status flashforest_packed_check(const void *bytes, size_t room,
                                                         const flashforest_packed_firmware *firmware)
 {
     const flashforest_blob_status status = flashforest_blob_check(
@@ -205,10 +213,9 @@ static flashforest_blob_status flashforest_packed_check(flashforest_packed_fores
     if (status != FLASHFOREST_BLOB_OK) {
         return status;
     }
-    forest.header = (const flashforest_packed_header *)bytes;
-    sound = (forest.header->nodes < 32u) && (((firmware->nodes >> forest.header->nodes) & 1u) != 0u) &&
+    sound = flashforest_packed_open(&forest, bytes) && (forest.header->nodes < 32u) &&
+            (((firmware->nodes >> forest.header->nodes) & 1u) != 0u) &&
             (forest.header->flags < (2u * FLASHFOREST_PACKED_KNOWN_VOTES)) &&
-            flashforest_packed_find_sections(&forest) &&
             flashforest_packed_totals_are_sound(&forest, firmware) &&
             flashforest_packed_leaves_are_sound(&forest, firmware);
     if (forest.header->nodes == FLASHFOREST_PACKED_OUTCOME) {
@@ -218,11 +225,7 @@ static flashforest_blob_status flashforest_packed_check(flashforest_packed_fores
                 flashforest_packed_records_are_sound(&forest, firmware) &&
                 flashforest_packed_fronts_are_sound(&forest, firmware);
     }
-    if (!sound) {
-        return FLASHFOREST_BLOB_MALFORMED;
-    }
-    *accepted = forest;
-    return FLASHFOREST_BLOB_OK;
+    return sound ? FLASHFOREST_BLOB_OK : FLASHFOREST_BLOB_MALFORMED;
 }
 
 #endif

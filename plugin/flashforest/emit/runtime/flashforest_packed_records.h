@@ -16,19 +16,44 @@ typedef struct {
     /* A bit for each value of `nodes` that it can walk. */
     uint32_t nodes;
     uint32_t output_count, most_totals, operand_bytes;
+    /* The widths in a vote, which follow from the number of classes. A head of 0 takes no votes. */
+    uint8_t vote_head_bytes, count_bytes, count_bits;
     uint8_t input_bytes, floats;
 } flashforest_packed_firmware;
 
-/* `top`, and below it a little-endian number. */
-static uint64_t flashforest_packed_field(unsigned top, const uint8_t *at, size_t bytes)
+/* A little-endian number. */
+static uint64_t flashforest_packed_field(const uint8_t *at, size_t bytes)
 {
-    uint64_t value = top;
+    uint64_t value = 0u;
 
     while (bytes != 0u) {
         bytes--;
         value = (value << 8) | at[bytes];
     }
     return value;
+}
+
+/* A record's first field, which is big-endian, without its leaf bit. */
+static uint64_t flashforest_packed_head(const uint8_t *at, size_t bytes)
+{
+    uint64_t value = at[0] & 0x7Fu;
+    size_t byte;
+
+    for (byte = 1u; byte < bytes; byte++) {
+        value = (value << 8) | at[byte];
+    }
+    return value;
+}
+
+/* The width of what a node compares. */
+static size_t flashforest_packed_operand_bytes(unsigned nodes, const flashforest_packed_firmware *firmware)
+{
+    const unsigned operand = nodes & FLASHFOREST_PACKED_OPERAND;
+
+    if ((operand == FLASHFOREST_PACKED_KEY) && ((nodes & FLASHFOREST_PACKED_HALF_KEY) != 0u)) {
+        return 2u;
+    }
+    return (operand == FLASHFOREST_PACKED_RANK) ? 1u : firmware->input_bytes;
 }
 
 /* The end of a varint of at most five bytes, or 0. */
@@ -55,12 +80,12 @@ static size_t flashforest_packed_items_end(const flashforest_packed_forest *fore
 
     if ((header->index_bytes != 0u) &&
         (((end - at) < header->index_bytes) ||
-         (flashforest_packed_field(0u, &records[at], header->index_bytes) >= header->row_count))) {
+         (flashforest_packed_field(&records[at], header->index_bytes) >= header->row_count))) {
         return 0u;
     }
     at += header->index_bytes;
     for (count = 0u; (count < header->total_count) && ((end - at) >= header->item_bytes); count++) {
-        const uint64_t item = flashforest_packed_field(0u, &records[at], header->item_bytes);
+        const uint64_t item = flashforest_packed_field(&records[at], header->item_bytes);
         const uint64_t total = item >> header->value_bits;
 
         at += header->item_bytes;
@@ -94,17 +119,17 @@ static size_t flashforest_packed_record_end(const flashforest_packed_forest *for
     if (is_node) {
         first = ((nodes & FLASHFOREST_PACKED_LONG_SELECTOR) != 0u) ? 2u : 1u;
         rest = (((nodes & FLASHFOREST_PACKED_LONG_STEP) != 0u) ? 2u : 1u) +
-               ((operand == FLASHFOREST_PACKED_RANK) ? 1u : (size_t)firmware->input_bytes);
+               flashforest_packed_operand_bytes(nodes, firmware);
         limit = (operand != FLASHFOREST_PACKED_FEATURE) ? header->operand_count
                 : ((nodes & FLASHFOREST_PACKED_NAN_SIDE) != 0u) ? (2u * firmware->interface.feature_count)
                                                                 : firmware->interface.feature_count;
-    } else if (in_front || ((header->leaves == FLASHFOREST_PACKED_SCALAR) && (limit == 0u))) {
+    } else if (in_front || (header->leaves == FLASHFOREST_PACKED_SCALAR)) {
         limit = UINT64_MAX;
     }
     if ((end - at) < (first + rest)) {
         return 0u;
     }
-    head = flashforest_packed_field(record[0] & 0x7Fu, &record[1], first - 1u);
+    head = flashforest_packed_head(record, first);
     if (is_node || in_front || (header->leaves == FLASHFOREST_PACKED_SCALAR) ||
         (header->leaves == FLASHFOREST_PACKED_ROW)) {
         return (head < limit) ? (at + first + rest) : 0u;
@@ -149,7 +174,7 @@ static int flashforest_packed_leads_well(const flashforest_packed_forest *forest
 
     if (records[at] < FLASHFOREST_PACKED_LEAF) {
         const size_t bytes = ((forest->header->nodes & FLASHFOREST_PACKED_LONG_STEP) != 0u) ? 2u : 1u;
-        const size_t step = (size_t)flashforest_packed_field(0u, &records[next - bytes], bytes);
+        const size_t step = (size_t)flashforest_packed_field(&records[next - bytes], bytes);
 
         return (next < end) && (step != 0u) && (step < (end - at)) &&
                flashforest_packed_is_record(forest, firmware, at + step);
@@ -157,7 +182,7 @@ static int flashforest_packed_leads_well(const flashforest_packed_forest *forest
     if (tree < forest->header->tree_count) {
         return next <= end;
     }
-    region = (uint32_t)flashforest_packed_field(records[at] & 0x7Fu, &records[at + 1u], 2u);
+    region = (uint32_t)flashforest_packed_head(&records[at], FLASHFOREST_PACKED_REGION_BYTES);
     if (region < firmware->interface.class_count) {
         return next <= end;
     }
@@ -207,11 +232,12 @@ static int flashforest_packed_records_are_sound(const flashforest_packed_forest 
     return sound;
 }
 
-/* The end of the compact form's groups of tests, or 0 unless they are sound. */
-static size_t flashforest_packed_tests_end(const flashforest_packed_forest *forest,
-                                           const flashforest_packed_firmware *firmware, size_t end)
+/* Whether the compact form's groups of tests read only features, and fill the operands exactly. */
+static int flashforest_packed_tests_are_sound(const flashforest_packed_forest *forest,
+                                              const flashforest_packed_firmware *firmware)
 {
-    const uint8_t *codes = FLASHFOREST_PACKED_BYTES(forest, RECORDS);
+    const uint8_t *codes = FLASHFOREST_PACKED_BYTES(forest, THRESHOLDS);
+    const size_t end = 4u * FLASHFOREST_PACKED_SIZE(forest, THRESHOLDS);
     const size_t width = (firmware->interface.feature_count > 256u) ? 2u : 1u;
     size_t at = 0u, rest = forest->header->operand_count;
 
@@ -219,21 +245,21 @@ static size_t flashforest_packed_tests_end(const flashforest_packed_forest *fore
         size_t tests;
 
         if (((end - at) < (width + 2u)) ||
-            (flashforest_packed_field(0u, &codes[at], width) >= firmware->interface.feature_count) ||
+            (flashforest_packed_field(&codes[at], width) >= firmware->interface.feature_count) ||
             (codes[at + width] == 0u) || (codes[at + width] > rest) ||
             ((codes[at + width + 1u] & 0x7Fu) >= (8u * firmware->input_bytes))) {
-            return 0u;
+            return 0;
         }
         tests = codes[at + width];
         rest -= tests;
         for (at += width + 2u; tests != 0u; tests--) {
             at = flashforest_packed_varint_end(codes, at, end);
             if (at == 0u) {
-                return 0u;
+                return 0;
             }
         }
     }
-    return at;
+    return at != 0u;
 }
 
 /* Whether every step of the compact form leads to a leaf's code, or to a node of the same tree. */
@@ -244,15 +270,16 @@ static int flashforest_packed_codes_are_sound(const flashforest_packed_forest *f
     const uint8_t *codes = FLASHFOREST_PACKED_BYTES(forest, RECORDS);
     const size_t bytes = 4u * FLASHFOREST_PACKED_SIZE(forest, RECORDS);
     const size_t first_leaf = 256u - (size_t)header->row_count;
-    size_t at = flashforest_packed_tests_end(forest, firmware, bytes);
+    size_t at = 0u;
     uint32_t trees = 0u;
 
-    if ((at == 0u) || (header->leaves != FLASHFOREST_PACKED_ROW) || (header->row_count > 256u) ||
-        (header->operand_count > first_leaf)) {
+    if ((header->leaves != FLASHFOREST_PACKED_ROW) || (header->row_count > 256u) ||
+        (header->operand_count > first_leaf) || (FLASHFOREST_PACKED_SIZE(forest, FRONTS) != 0u) ||
+        !flashforest_packed_tests_are_sound(forest, firmware)) {
         return 0;
     }
     while ((bytes - at) >= 2u) {
-        const size_t length = (size_t)flashforest_packed_field(0u, &codes[at], 2u);
+        const size_t length = (size_t)flashforest_packed_field(&codes[at], 2u);
         size_t end;
 
         at += 2u;

@@ -13,16 +13,17 @@ from itertools import accumulate
 
 import numpy as np
 
+from flashforest.boards import find_board
 from flashforest.errors import FlashforestError
 from flashforest.forest import Link
 from flashforest.layouts.contract import Request
 from flashforest.layouts.packed import plan
 from flashforest.layouts.packed.compact import Compact, compacted
-from flashforest.layouts.packed.firmware import COMPACT, Firmware, Walk, firmware_for
+from flashforest.layouts.packed.firmware import COMPACT, STEP_BYTES, Firmware, Walk, firmware_for
 from flashforest.layouts.packed.fronts import Fronts, entries_of, front_nodes
 from flashforest.layouts.packed.leaves import Leaves, RowLeaves, SparseLeaves, sparse_leaves
 from flashforest.layouts.packed.nodes import Operand, node_format
-from flashforest.layouts.packed.stream import Stream, headed, stream
+from flashforest.layouts.packed.stream import Stream, stream
 from flashforest.layouts.packed.trees import Form, Trees
 from flashforest.rewrites.fixed_point import Integers
 from flashforest.rewrites.fronts.prune import Region
@@ -30,13 +31,12 @@ from flashforest.rewrites.fronts.prune import Region
 _HEADER, _TOTAL = struct.Struct("<10BH5I3q11I"), struct.Struct("<qIHh")
 _LINKS = (Link.IDENTITY, Link.LOGISTIC, Link.SOFTMAX, Link.EXP, Link.ISOLATION)
 # These, and the two classes below, are as in flashforest_packed.h and its checks.
-_LIST, _REGION_BYTES, _MOST_SKIPPED = 2**31, 3, 1024
+_LIST, _REGION_LEAF, _MOST_SKIPPED = 2**31, 2**23, 1024
 _MARKED_BYTES, _NO_MARK, _PADDING = 32, 0xFF, 3
-_SHORT_VOTE_CLASSES = 32
 
 
 class Kind(IntEnum):
-    SCALAR, SHORT_VOTE, SPARSE, ROW, WIDE = range(5)
+    VOTE, SPARSE, ROW, SCALAR, WIDE = range(5)
 
 
 class Flags(IntFlag):
@@ -60,7 +60,9 @@ class _Sections:
 
 
 def body(request: Request, appendix: bytes) -> bytes:
-    firmware, draft = firmware_for(request), plan(request).draft
+    # Fronts get what the kernel leaves of an allowance, and this core's is about the smallest.
+    draft = plan(replace(request, board=find_board("cortex-m4"), updatable=False)).draft
+    firmware = firmware_for(request)
     trees, sums = draft.trees, draft.trees.sums
     if sums.count > firmware.most_totals:
         raise FlashforestError(
@@ -70,13 +72,20 @@ def body(request: Request, appendix: bytes) -> bytes:
     owners = np.zeros(len(trees.graph.roots), np.int64)
     leaves: Leaves
     if isinstance(trees, Compact):
-        kind, leaves, own = Kind.ROW, trees.leaves.unshifted(), _compact(trees, firmware)
+        # Firmware has a quick loop for rows of this width, and below for rows of one word.
+        leaves = trees.leaves.unshifted(least_bits=16 * (sums.count == 1))
+        kind, own = Kind.ROW, _compact(trees, firmware)
     else:
         assert isinstance(trees, Trees)
         kind, leaves, owners = _leaves(trees)
         several = draft.fronts and len(draft.fronts.regions) > 1
         fronts = None if several and owners.any() else draft.fronts
-        own = _records(replace(trees, leaves=leaves), fronts, owners, firmware)
+        records = {
+            leaf: _big_endian(own, leaves.head_bytes) for leaf, own in leaves.records.items()
+        }
+        own = _records(
+            replace(trees, leaves=replace(leaves, records=records)), fronts, owners, firmware
+        )
     return _joined(trees, kind, leaves, owners, own, appendix)
 
 
@@ -85,11 +94,11 @@ def _leaves(trees: Trees) -> tuple[Kind, Leaves, Integers]:
     leaves, sums, graph = trees.leaves, trees.sums, trees.graph
     owners = np.zeros(len(graph.roots), np.int64)
     if isinstance(leaves, RowLeaves):
-        return Kind.ROW if sums.count > 1 else Kind.SCALAR, leaves.unshifted(), owners
+        return Kind.ROW, leaves.unshifted(least_bits=32 * (sums.count == 1)), owners
     assert isinstance(leaves, SparseLeaves)
     narrow = leaves.bits <= 32 and max(leaves.head_bytes, leaves.item_bytes) <= 4
-    if leaves.implied and narrow and sums.count <= _SHORT_VOTE_CLASSES:
-        return Kind.SHORT_VOTE, leaves.with_short_heads(), owners
+    if leaves.implied and narrow:
+        return Kind.VOTE, leaves.with_vote_heads(), owners
     if not leaves.implied and not leaves.follow_bits:
         single = np.flatnonzero(graph.roots < 0)
         tree = np.concatenate([graph.tree[graph.leaf_edges[0] // 2], single])
@@ -103,11 +112,17 @@ def _leaves(trees: Trees) -> tuple[Kind, Leaves, Integers]:
     return Kind.SPARSE if narrow else Kind.WIDE, leaves, 0 * owners
 
 
+def _big_endian(record: bytes, head_bytes: int) -> bytes:
+    """The same leaf with a head that one load and a shift can read, whatever its width."""
+    return record[:1] + record[1:head_bytes][::-1] + record[head_bytes:]
+
+
 def _compact(trees: Compact, firmware: Firmware) -> _Sections:
     widened = compacted(trees.job, trees.graph, trees.leaves, firmware.feature_bytes, (2,))
     assert widened
     tests = b"".join(group.data for group in widened.groups)
-    return _Sections(COMPACT, widened.test_count, tests + b"".join(widened.trees) + bytes(2))
+    records = b"".join(widened.trees) + bytes(2)
+    return _Sections(COMPACT, widened.test_count, records, thresholds=tests)
 
 
 def _records(
@@ -122,13 +137,11 @@ def _records(
     # The trees of each front, or else those of each total, lie together.
     groups = [root.zone.trees for root in regions] or [np.arange(len(owners))]
     order = np.concatenate([own[np.argsort(owners[own], kind="stable")] for own in groups]).tolist()
-    for walk in (Walk(trees.nodes, 1), Walk(trees.nodes, 2)):
-        if walk.code not in codes:
-            continue
-        own = trees.laid_out(trees.graph.roots[order].tolist(), walk.step_bytes)
-        first, lists = _fronts(trees, own, order, fronts, walk.step_bytes)
+    for step_bytes in STEP_BYTES:
+        own = trees.laid_out(trees.graph.roots[order].tolist(), step_bytes)
+        first, lists = _fronts(trees, own, order, fronts, step_bytes)
         streams = [own, first] if first else [own]
-        if all(each.step_bytes == walk.step_bytes for each in streams):
+        if all(each.step_bytes == step_bytes for each in streams):
             break
     else:
         raise FlashforestError("a blob holds trees of up to 64 KiB each; train smaller trees")
@@ -144,7 +157,7 @@ def _records(
     nodes = trees.nodes
     flags = Flags.NAN_IS_LOW * nodes.nan_varies | Flags.HALVES * nodes.halved
     return _Sections(
-        walk.code, nodes.selectors * nodes.prepared, records + bytes(_PADDING),
+        Walk(nodes, step_bytes).code, nodes.selectors * nodes.prepared, records + bytes(_PADDING),
         Flags(flags | Flags.KNOWN_VOTES * bool(fronts and fronts.folds)), [*roots, len(records)],
         accumulate(len(root.zone.trees) for root in regions), fronts.nan_features if fronts else (),
         lists, np.array(nodes.table, nodes.word.dtype.newbyteorder("<")).tobytes(), bytes(marks),
@@ -170,7 +183,7 @@ def _fronts(
 
     roots, nodes = front_nodes(trees, fronts.regions, leaf)
     records = stream(
-        roots, nodes, lambda region: headed(region, _REGION_BYTES, leaf=True), trees.nodes.always,
+        roots, nodes, lambda region: (_REGION_LEAF | region).to_bytes(3, "big"), trees.nodes.always,
         step_bytes,
     )  # fmt: skip
     return records, words
@@ -182,7 +195,6 @@ def _joined(
     sums, sparse = trees.sums, leaves if isinstance(leaves, SparseLeaves) else None
     counts = np.bincount(owners, minlength=sums.count).tolist()
     starts, table, unit = sums.start.tolist(), leaves.table, sums.unit
-    word_bytes = 4 if kind is Kind.SCALAR else leaves.word_bytes
     # A scalar or a row is added as it is stored, so the totals start with what that leaves out.
     if sparse and kind is Kind.SCALAR:
         starts = [start + sparse.lowest * n for start, n in zip(starts, counts, strict=True)]
@@ -195,13 +207,14 @@ def _joined(
         b"".join(map(_TOTAL.pack, starts, counts, sums.score, sums.exponent)),
         np.array(sums.multipliers, "<i8").tobytes(),
         *(_words(each) for each in (own.roots, own.fronts, own.nan_features, own.lists)),
-        _words(table, word_bytes or 4), own.thresholds, own.records, own.marks, appendix,
+        _words(table, leaves.word_bytes or 4), own.thresholds, own.records, own.marks, appendix,
     ]  # fmt: skip
     sections = [section + bytes(-len(section) % 4) for section in sections]
     widths = (sparse.item_bytes, sparse.index_bytes, sparse.follow_bits) if sparse else (0, 0, 0)
+    shift = sums.unit.bit_length() - 1 if stops and sums.count == 1 else leaves.shift
     header = _HEADER.pack(
         own.nodes, kind, _LINKS.index(trees.job.forest.link), flags, leaves.head_bytes, *widths,
-        leaves.value_bits, leaves.shift, own.operand_count, sums.count, len(owners),
+        leaves.value_bits, shift, own.operand_count, sums.count, len(owners),
         len(table) if sparse else len(leaves.records), unit, sums.margin,
         sparse.lowest if sparse else 0, sums.cut, sums.mass, *(len(each) // 4 for each in sections),
     )  # fmt: skip

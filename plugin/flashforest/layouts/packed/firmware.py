@@ -8,17 +8,21 @@ from typing import NamedTuple
 from flashforest.errors import FlashforestError
 from flashforest.forest.input_type import InputType
 from flashforest.layouts.contract import Request
+from flashforest.layouts.packed.leaves import count_bits, vote_head_bytes
 from flashforest.layouts.packed.nodes import NodeFormat, Operand
+from flashforest.layouts.packed.stream import bytes_for
 from flashforest.rewrites.ratios import USUAL_SHIFT
 
 #: The value of `nodes` in a blob of the compact form.
 COMPACT = 3
+STEP_BYTES = (1, 2)
 _OPERANDS = (Operand.FEATURE, Operand.RANK, Operand.KEY)
 # One byte of selector covers this many ranks, and the RAM for them covers keys and outcomes too.
 _SHORT_SELECTORS, _LEAST_OPERAND_BYTES, _MOST_OPERAND_BYTES = 128, 256, 2048
 # A target of many magnitudes takes several totals.
 _SPARE_TOTALS, _TOTALS_PER_OUTPUT = 8, 4
-_MOST_FEATURES = 2**14
+# A selector and a vote's head each take two bytes at most.
+_MOST_FEATURES, _MOST_CLASSES = 2**14, 2**13
 
 
 class Walk(NamedTuple):
@@ -29,58 +33,80 @@ class Walk(NamedTuple):
     unit: int = 1
 
     @property
+    def sums_in_assembly(self) -> bool:
+        """Whether its trees can be so quick that the loop over them matters."""
+        nodes = self.nodes
+        short = self.step_bytes == 1 and nodes.selector_bytes == 1
+        return short and nodes.prepared and not nodes.halved
+
+    @property
     def code(self) -> int:
         nodes = self.nodes
-        sided = nodes.nan_varies and not nodes.prepared
-        bits = sided | (nodes.selector_bytes - 1) << 1 | (self.step_bytes - 1) << 2
+        varied = nodes.halved and not nodes.ranked if nodes.prepared else nodes.nan_varies
+        bits = varied | (nodes.selector_bytes - 1) << 1 | (self.step_bytes - 1) << 2
         return _OPERANDS.index(nodes.operand) | bits << 2
 
 
 @dataclass(frozen=True)
 class Firmware:
     walks: tuple[Walk, ...]
-    #: What prepares ranks: one for each type of threshold.
-    rankings: tuple[NodeFormat, ...]
+    #: Each kind of operand that it can prepare, by its name in C.
+    preparations: dict[str, NodeFormat]
     operand_bytes: int
     most_totals: int
     #: In the compact form.
     feature_bytes: int
-    #: The count's bits and the shift of the soft votes that it adds most quickly.
-    count_bits: int
-    shift: int = USUAL_SHIFT
+    #: Soft votes with this shift are added most quickly.
+    usual_shift: int = USUAL_SHIFT
 
     @property
     def codes(self) -> int:
         """A bit for each value of `nodes` that it takes."""
         return sum(1 << code for code in (COMPACT, *(walk.code for walk in self.walks)))
 
+    @property
+    def vote_head_bytes(self) -> int:
+        return vote_head_bytes(self.most_totals)
+
+    @property
+    def vote_leaf_bit(self) -> int:
+        return 1 << 8 * self.vote_head_bytes - 1
+
+    @property
+    def count_bits(self) -> int:
+        return count_bits(self.most_totals)
+
+    @property
+    def count_bytes(self) -> int:
+        return bytes_for((self.most_totals - 1).bit_length() + self.count_bits)
+
 
 def firmware_for(request: Request) -> Firmware:
     forest, input_type = request.forest, request.input
     features, floats = len(forest.feature_names), input_type.is_float
-    if features > _MOST_FEATURES:
-        raise FlashforestError(f"an updatable model has at most {_MOST_FEATURES:,} features")
+    if features > _MOST_FEATURES or len(forest.labels) > _MOST_CLASSES:
+        raise FlashforestError(
+            f"an updatable model has at most {_MOST_FEATURES:,} features and "
+            f"{_MOST_CLASSES:,} classes"
+        )
 
     def nodes(operand: Operand, selectors: int, nan_varies: bool = floats) -> NodeFormat:
         word = InputType.INT32 if floats else input_type
         return NodeFormat(operand, input_type, nan_varies, (selectors,), (), word, True, 0)
 
-    # A node that holds a float is long enough for a second byte of step not to matter.
-    plain = nodes(Operand.FEATURE, features, nan_varies=False)
-    walks = [Walk(plain, 2)]
-    if floats:
-        walks += [Walk(nodes(Operand.FEATURE, 2 * features), 2), Walk(nodes(Operand.KEY, 2), 2)]
-    else:
-        walks.append(Walk(plain, 1))
-    rankings, operand_bytes = [], _LEAST_OPERAND_BYTES
+    formats = [nodes(Operand.FEATURE, features, nan_varies=False)]
+    prepared, operand_bytes = {}, _LEAST_OPERAND_BYTES
     if input_type.dtype.itemsize > 1:
-        ranks = nodes(Operand.RANK, _SHORT_SELECTORS)
-        walks += [Walk(ranks, 1), Walk(ranks, 2)]
-        rankings = [ranks, replace(ranks, word=InputType.INT16)][: 1 + floats]
+        prepared["ranks"] = nodes(Operand.RANK, _SHORT_SELECTORS)
+        formats.append(prepared["ranks"])
         if 2 * features > _SHORT_SELECTORS:
             operand_bytes = min(4 * -(-features // 2) + _SHORT_SELECTORS, _MOST_OPERAND_BYTES)
-            walks.append(Walk(nodes(Operand.RANK, operand_bytes), 2))
+            formats.append(nodes(Operand.RANK, operand_bytes))
+    if floats:
+        prepared["keys"] = nodes(Operand.KEY, 2)
+        for name in ("ranks", "keys"):
+            prepared[f"half_{name}"] = replace(prepared[name], word=InputType.INT16)
+        formats += [nodes(Operand.FEATURE, 2 * features), prepared["keys"], prepared["half_keys"]]
+    walks = tuple(Walk(each, step_bytes) for each in formats for step_bytes in STEP_BYTES)
     totals = len(forest.labels) or _SPARE_TOTALS + _TOTALS_PER_OUTPUT * forest.score_count
-    count_bits = max(8 - (totals - 1).bit_length(), 2)
-    feature_bytes = 1 + (features > 256)
-    return Firmware(tuple(walks), tuple(rankings), operand_bytes, totals, feature_bytes, count_bits)
+    return Firmware(walks, prepared, operand_bytes, totals, feature_bytes=1 + (features > 256))

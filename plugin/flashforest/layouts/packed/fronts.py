@@ -31,6 +31,8 @@ _SAMPLE_ROWS = 1000
 _MOST_SPLITS = 2000
 # Modelled on Cortex-M0+: a ranked node, and entering a tree and adding its leaf.
 _TEST_CYCLES, _CALL_CYCLES = 12, 16
+# About the share of the trees that are walked before a vote is settled.
+_SHARE_WALKED = 5 / 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +51,10 @@ class Fronts:
     #: A NaN in any of these must bypass the fronts.
     nan_features: tuple[int, ...]
     entry_bytes: int
-    #: Each test of a front, and a jump after each.
-    most_nodes_visited: int
+
+    @property
+    def most_nodes_visited(self) -> int:
+        return self.stream.most_nodes_visited
 
     @property
     def nan_feature_bytes(self) -> int:
@@ -94,11 +98,31 @@ def with_fronts(trees: Trees, allowance: int) -> tuple[Trees, Fronts | None]:
     listed = min(len(graph.roots) if zoning.decides else GROUP_SIZE, 40)
     splits = 3 * allowance // (listed * entry_bytes + 8) // 2
     roots = fronts(zoning, prices, allowance, min(splits + 8, _MOST_SPLITS))
+    scanned = nan_features(graph, roots)
+    saved = sum(_cycles_saved(zoning, root) for root in roots)
+    if trees.stops:
+        saved *= _SHARE_WALKED
+    if saved <= _TEST_CYCLES * (len(scanned) + folds * sums.count):
+        roots = fronts(zoning, prices, allowance=0, splits=0)
     if trees.nodes.either_way:
         trees = replace(trees, leans=leans_right(graph, edge_flow(zoning, roots)))
     if not any(root.sides or root.zone.answer is not None for root in roots):
         return trees, None
     return trees, _encoded(trees, tuple(roots), folds)
+
+
+def _cycles_saved(zoning: Zoning, root: Region) -> float:
+    """By one front, for the mean row."""
+    spent = 0.0
+    for region in root:
+        if region.sides:
+            spent += region.zone.weight * _TEST_CYCLES
+        elif region.zone.answer is None:
+            spent += float(zoning.tests_left(region.zone).sum()) * _TEST_CYCLES
+            spent += region.zone.weight * (1 + len(region.calls)) * _CALL_CYCLES
+    whole = root.zone
+    before = float(zoning.sample.weight @ zoning.sample.length[:, whole.trees].sum(axis=1))
+    return (before * _TEST_CYCLES - spent) / whole.weight + len(whole.trees) * _CALL_CYCLES
 
 
 def _encoded(trees: Trees, regions: tuple[Region, ...], folds: bool) -> Fronts:
@@ -125,7 +149,6 @@ def _encoded(trees: Trees, regions: tuple[Region, ...], folds: bool) -> Fronts:
     return Fronts(
         regions, records, leaf_bytes, answers, tuple(words or [0]), folds, tuple(starts),
         tuple(nan_features(trees.graph, list(regions))), trees.entry_bytes,
-        2 * sum(root.depth for root in regions),
     )  # fmt: skip
 
 

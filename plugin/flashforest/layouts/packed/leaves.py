@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from flashforest.layouts.packed.stream import bytes_for, headed
+from flashforest.layouts.packed.stream import bytes_for, head_of, headed
 from flashforest.layouts.sizes import Parts
 from flashforest.rewrites.fixed_point import Integers, Sums, distinct, signed_bits
 from flashforest.rewrites.graph import Graph
@@ -95,15 +95,16 @@ class SparseLeaves(Leaves):
             "long count": self.long_count_bytes > 0, "wide head": self.head_bytes > 4,
         })  # fmt: skip
 
-    def with_short_heads(self) -> SparseLeaves:
-        """The same votes, of at most 32 classes, with two bits for what follows a head."""
-        bits = self.follow_bits
+    def with_vote_heads(self) -> SparseLeaves:
+        """The same votes, with the heads that `vote_head_bytes` describes."""
+        bits, old, new = self.follow_bits, self.head_bytes, vote_head_bytes(self.sums.count)
 
-        def head(first: int) -> int:
-            return 0x80 | (first & 0x7F) >> bits << _SEVERAL | first & (1 << bits) - 1
+        def widened(record: bytes) -> bytes:
+            total, follow = divmod(head_of(record[:old]), 2**bits)
+            return headed(total << _SEVERAL | follow, new, leaf=True) + record[old:]
 
-        records = {leaf: bytes([head(own[0])]) + own[1:] for leaf, own in self.records.items()}
-        return replace(self, records=records, follow_bits=_SEVERAL)
+        records = {leaf: widened(record) for leaf, record in self.records.items()}
+        return replace(self, records=records, head_bytes=new, follow_bits=_SEVERAL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,8 +127,20 @@ class RowLeaves(Leaves):
             "row of nibbles": self.value_bits == 4, "row shift": self.shift > 0,
         })  # fmt: skip
 
-    def unshifted(self) -> RowLeaves:
-        return _rows(self.sums, np.array(list(self.numbers)), self.excess, self.bits, shifts=False)
+    def unshifted(self, least_bits: int = 4) -> RowLeaves:
+        used = np.array(list(self.numbers))
+        return _rows(self.sums, used, self.excess, self.bits, shifts=False, least_bits=least_bits)
+
+
+def vote_head_bytes(classes: int) -> int:
+    """Of a head that can say that any number of items follow."""
+    return bytes_for(1 + (classes - 1).bit_length() + _SEVERAL)
+
+
+def count_bits(classes: int) -> int:
+    """What a class's number leaves of an item, which is at least two bits."""
+    total_bits = (classes - 1).bit_length()
+    return 8 * bytes_for(total_bits + 2) - total_bits
 
 
 def sparse_leaves(graph: Graph, sums: Sums) -> SparseLeaves:
@@ -160,19 +173,17 @@ def ratio_leaves(graph: Graph, ratios: Ratios) -> SparseLeaves:
     used, sums = graph.used_leaves, ratios.sums
     counts, reciprocals = ratios.counts[used], ratios.reciprocals[used]
     table = distinct(reciprocals[counts.any(axis=1)])
-    total_bits = (sums.count - 1).bit_length()
-    count_bits = 8 * bytes_for(total_bits + 2) - total_bits
-    most = int(counts.max())
+    bits, most = count_bits(sums.count), int(counts.max())
     form = replace(
-        _form(sums, counts, count_bits, 0, 0),
+        _form(sums, counts, bits, 0, 0),
         table=tuple(table.tolist()), word_bytes=4, shift=ratios.shift,
         index_bytes=bytes_for((len(table) - 1).bit_length()),
-        long_count_bytes=len(varint(most)) if most >> count_bits else 0,
+        long_count_bytes=len(varint(most)) if most >> bits else 0,
     )  # fmt: skip
 
     def item(total: int, count: int) -> bytes:
-        long = count >> count_bits
-        word = total << count_bits | (0 if long else count)
+        long = count >> bits
+        word = total << bits | (0 if long else count)
         return word.to_bytes(form.item_bytes, "little") + (varint(count) if long else b"")
 
     records = _records(form, used, ratios.largest[used], 0 * used, counts, item)
@@ -196,13 +207,18 @@ def row_leaves(graph: Graph, sums: Sums, int_bits: int) -> RowLeaves | None:
 
 
 def _rows(
-    sums: Sums, used: Integers, excess: tuple[int, ...], bits: int, shifts: bool
+    sums: Sums,
+    used: Integers,
+    excess: tuple[int, ...],
+    bits: int,
+    shifts: bool,
+    least_bits: int = 4,
 ) -> RowLeaves:
     values = sums.leaves[used] + excess
     any_bits = int(np.bitwise_or.reduce(values, axis=None))
     shift = max(0, (any_bits & -any_bits).bit_length() - 1) if shifts else 0
-    widths = (4, 8, 16, 32) if sums.count > 1 else (8, 16, 32)
-    value_bits = next(width for width in widths if any_bits >> shift < 2**width)
+    needed = max((any_bits >> shift).bit_length(), least_bits, 8 * (sums.count == 1))
+    value_bits = next(width for width in (4, 8, 16, 32) if width >= needed)
     words = values >> shift
     if value_bits == 4:
         low, high = np.hsplit(np.pad(words, ((0, 0), (0, sums.count % 2))), 2)

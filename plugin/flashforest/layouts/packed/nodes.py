@@ -24,7 +24,7 @@ class Operand(Enum):
 
     FEATURE = "feature"  # the input as it is, which takes no RAM
     RANK = "rank"  # a byte, after a search among the feature's thresholds
-    KEY = "key"  # a float as an unsigned integer
+    KEY = "key"  # a float as an unsigned integer, or the upper half of that
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ class NodeFormat:
     first: tuple[int, ...]
     #: What preparing reads, for each feature used: its number and, for ranks, counted thresholds.
     table: tuple[int, ...]
-    #: The type of its words. Floats' thresholds take int16 where their lower halves are all zero.
+    #: The type of its words. For floats it is int16 where every threshold's lower half is zero,
+    #: and only the upper halves of keys are then compared.
     word: InputType
     #: Whether any feature has more than one span of ranks, and the steps of all the searches.
     several_spans: bool
@@ -61,7 +62,7 @@ class NodeFormat:
     @property
     def either_way(self) -> bool:
         """Whether either child of a node may come next."""
-        return self.prepared and not self.nan_varies
+        return self.ranked and not self.nan_varies
 
     @property
     def selectors(self) -> int:
@@ -73,7 +74,7 @@ class NodeFormat:
 
     @property
     def least_bytes(self) -> int:
-        return 1 if self.ranked else self.input.dtype.itemsize
+        return 1 if self.ranked else 2 if self.halved else self.input.dtype.itemsize
 
     @property
     def size(self) -> int:
@@ -124,7 +125,8 @@ class NodeFormat:
         """The code that prepares the operands."""
         is_float, ranked = self.input.is_float, self.ranked
         return Parts({
-            "keys": self.operand is Operand.KEY, "ranks": ranked,
+            "keys": self.operand is Operand.KEY, "keys of halves": self.halved and not ranked,
+            "ranks": ranked,
             "ranks of floats": ranked and is_float, "ranks of halves": ranked and self.halved,
             "ranks of 32 bits": ranked and self.word is InputType.INT32,
             "ranks with NaN left": ranked and self.nan_varies, "spans": self.several_spans,
@@ -132,18 +134,17 @@ class NodeFormat:
 
 
 def node_format(graph: Graph, input_type: InputType, operand: Operand) -> NodeFormat:
-    nan_varies, used, ranked = bool(graph.nan_left_features), graph.used_features, False
-    word, keys, words = InputType.INT32 if input_type.is_float else input_type, graph.keys, []
+    nan_varies, used, keys = bool(graph.nan_left_features), graph.used_features, graph.keys
+    word, ranked = InputType.INT32 if input_type.is_float else input_type, operand is Operand.RANK
+    may_halve = input_type.is_float and operand is not Operand.FEATURE and len(keys) < 2**16
+    if may_halve and (keys_below(np.concatenate(keys)) & 0xFFFF == 0xFFFF).all():
+        word, keys = InputType.INT16, tuple(keys_below(own) >> 16 for own in keys)
     if operand is Operand.FEATURE:
-        selectors = [1 + nan_varies] * len(keys)
+        selectors, words = [1 + nan_varies] * len(keys), []
     elif operand is Operand.KEY:
         selectors, words = [2 * bool(len(own)) for own in keys], list(used)
     else:
-        selectors, ranked = [2 * -(-len(own) // RANK_SPAN) for own in keys], True
-        if input_type.is_float and len(keys) < 2**16:
-            below = keys_below(np.concatenate(keys))
-            if (below & 0xFFFF == 0xFFFF).all():
-                word, keys = InputType.INT16, tuple(keys_below(own) >> 16 for own in keys)
+        selectors = [2 * -(-len(own) // RANK_SPAN) for own in keys]
         words = [each for at in used for each in (at, len(keys[at]), *keys[at].tolist())]
     table = tuple(np.array(words, np.int64).astype(word.dtype).tolist())
     first = tuple(np.cumsum([0, *selectors]).tolist())
@@ -177,8 +178,8 @@ class NodeEncoder:
             # commoner way unless they have learnt otherwise.
             return NodeRecord(upward, left, right) if test[2] else NodeRecord(downward, right, left)
         if leans_right:
-            return NodeRecord(downward, right, left, upward)
-        return NodeRecord(upward, left, right, downward)
+            return NodeRecord(downward, right, left)
+        return NodeRecord(upward, left, right)
 
     def _encoded(self, feature: int, rank: int, nan_left: bool) -> tuple[bytes, bytes | None]:
         """The test that jumps to the right child and, if there is one, that to the left."""
@@ -191,7 +192,9 @@ class NodeEncoder:
 
         span, last_left = divmod(rank, RANK_SPAN)
         if not nodes.ranked:
-            span, last_left = 0, int(self._graph.keys[feature][rank]) - nodes.lowest
+            key = self._graph.keys[feature][rank]
+            span, last_left = 0, int(keys_below(key) if nodes.halved else key) - nodes.lowest
+            last_left >>= 16 * nodes.halved
         selector = nodes.first[feature] + 2 * span
         if not nodes.prepared:
             wrap = nodes.input.is_float * (NAN_KEYS if nan_left else -NAN_KEYS)

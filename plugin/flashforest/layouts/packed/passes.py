@@ -23,6 +23,8 @@ from flashforest.rewrites.ratios import as_ratios
 # About the code that searches for ranks, on any 32-bit core.
 _RANKING_BYTES = 150
 _MOST_KEY_BYTES = 256
+# Keys may replace ranks if the nodes and thresholds grow by this share of the nodes' tests.
+_KEYS_GROWTH = 1 / 6
 # Leaves that take longer to add must save this share of the leaves' bytes.
 _WORTHWHILE = 1 / 5
 # The least by which fronts may pass their allowance, unless that breaks a budget.
@@ -127,13 +129,23 @@ def ranks(draft: Draft) -> Draft:
 
 
 def keys(draft: Draft) -> Draft:
-    """Compare keys, since a test that must see to NaN by itself takes over twice as long."""
+    """Compare keys, where preparing them is repaid.
+
+    A test of a feature that must see to NaN by itself takes over twice as long, and halves of keys
+    make shorter nodes. They also replace ranks that would save little and take long to find.
+    """
     trees = draft.trees
     assert isinstance(trees, Trees)
     graph, before = trees.graph, trees.nodes
     nodes = node_format(graph, before.input, Operand.KEY)
-    often = len(graph.roots) * int(graph.heights.max(initial=0)) > 2 * nodes.selectors
-    if before.prepared or not nodes.nan_varies or not often or nodes.ram_bytes > _MOST_KEY_BYTES:
+    visited = len(graph.roots) * int(graph.heights.max(initial=0))
+    if before.ranked:
+        growth = len(graph) * (nodes.size - before.size) + nodes.table_bytes - before.table_bytes
+        affordable = growth - _RANKING_BYTES < _KEYS_GROWTH * len(graph) * before.size
+        repaid = nodes.halved and affordable and 2 * before.search_steps > visited
+    else:
+        repaid = (nodes.nan_varies or nodes.halved) and visited > 2 * nodes.selectors
+    if not repaid or nodes.ram_bytes > _MOST_KEY_BYTES:
         return draft
     tried = Draft(replace(trees, nodes=nodes), draft.room)
     return tried if tried.fits_stack and (tried.fits or tried.size <= draft.size) else draft

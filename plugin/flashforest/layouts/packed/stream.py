@@ -1,16 +1,22 @@
-"""Puts trees' records in order, so that steps between them are short. Enter at `stream`."""
+"""Puts trees' records in order, so that steps between them are short. Enter at `stream`.
+
+A node's near child comes next, so records come in chains that each end at a leaf. A far child's
+chain may come anywhere that the step reaches. Small subtrees are finished first, and a large one is
+begun just before it would be out of reach. So a tree may be several times as long as a step.
+"""
 
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import NamedTuple
 
-import numpy as np
-
-_BYTE_STEP = 255
+# Records that only jump cost time, so shorter steps may add one for so many nodes at most.
+_NODES_PER_RELAY = 8
 
 
 def bytes_for(bits: int) -> int:
@@ -23,13 +29,16 @@ def headed(value: int, size: int, leaf: bool) -> bytes:
     return bytes([field[-1] | leaf << 7]) + field[:-1]
 
 
+def head_of(field: bytes) -> int:
+    """The value that `headed` was given."""
+    return int.from_bytes(field[1:] + bytes([field[0] & 0x7F]), "little")
+
+
 class NodeRecord(NamedTuple):
     test: bytes
     #: The child whose record comes next, and the child that the test jumps to.
     near: int
     far: int
-    #: The test that does the same with the children the other way round, if there is one.
-    swapped: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -44,8 +53,8 @@ class Stream:
     #: Where each tree starts, and where each record does.
     roots: list[int]
     starts: list[int]
-    #: The references that some parent reaches through an extra node that always jumps.
-    jumps: set[int]
+    #: The longest path through every tree, with the records that only jump.
+    most_nodes_visited: int
 
     @property
     def trees(self) -> list[bytes]:
@@ -64,111 +73,128 @@ def stream(
 
     Given `step_bytes`, steps take at least so many, and count single bytes.
     """
-    writer = _Writer(nodes, leaf_record, always)
-    writer.short = step_bytes < 2 and all(writer.size(root) < writer.large for root in roots)
-    written = [writer.write_tree(root) for root in reversed(roots)][::-1]
-    targets, is_node = np.array(writer.targets), np.array(writer.targets) >= 0
-    plain = np.array([len(body) for body in writer.bodies])
-    in_units, shortest = not step_bytes, max(step_bytes, 1)
-    for step_bytes in range(shortest, 5):
-        sizes = plain + is_node * step_bytes
-        behind = np.cumsum(sizes)
-        steps = (behind - behind[targets]) * is_node
-        too_long = steps.max() >= 256**step_bytes
-        unit = math.gcd(*set(sizes.tolist())) if in_units and too_long else 1
-        if steps.max() // unit < 256**step_bytes:
-            break
-    records = [
-        body + (step // unit).to_bytes(step_bytes, "little") if step else body
-        for body, step in zip(writer.bodies, steps.tolist(), strict=True)
-    ]
-    starts = (1 + behind[-1] - behind).tolist()
-    places = [{reference: starts[number] for reference, number in own.items()} for own in written]
-    firsts = [own[root] for own, root in zip(places, roots, strict=True)]
-    data = b"\x80" + b"".join(reversed(records))
-    return Stream(data, step_bytes, unit, places, firsts, starts, writer.jumps)
+    children = [*roots, *(child for node in nodes for child in (node.near, node.far))]
+    leaves = {child: leaf_record(~child) for child in set(children) if child < 0}
+    for width in count(max(step_bytes, 1)):
+        common = 1 if step_bytes else math.gcd(len(always) + width, *map(len, leaves.values()))
+        for unit in sorted({1, common}):
+            with suppress(_OutOfReach):
+                return _Writer(nodes, leaves, always, width, unit).stream(roots)
+    raise AssertionError
+
+
+class _OutOfReach(Exception):
+    """The steps are too short."""
 
 
 class _Writer:
-    """Lists records last first, so that every jump's target is known when it is written."""
-
     def __init__(
-        self, nodes: Sequence[NodeRecord], leaf_record: Callable[[int], bytes], always: bytes
+        self,
+        nodes: Sequence[NodeRecord],
+        leaves: dict[int, bytes],
+        always: bytes,
+        step_bytes: int,
+        unit: int,
     ) -> None:
-        self.nodes, self.leaf_record, self.always = list(nodes), leaf_record, always
-        self.node_bytes = len(always) + 1
-        #: What a one-byte step can pass over, and the size of a tree that may need longer ones.
-        self.reach = _BYTE_STEP - self.node_bytes
-        self.large = 2 * self.reach
-        self.short = False
-        self.bodies: list[bytes] = []
-        self.targets: list[int] = []
-        self.ends = [0]
-        self.written: dict[int, int] = {}
-        self.jumps: set[int] = set()
-        # Upper bounds, which allow for a jump in place of each small child and each detour.
-        self.sizes: list[int] = []
-        for node in nodes:
-            near, far = self.size(node.near), self.size(node.far)
-            detour = self.node_bytes * (near > self.reach)
-            self.sizes.append(min(self.large, self.node_bytes + near + far + detour))
+        self.nodes, self.leaves, self.always = nodes, leaves, always
+        self.step_bytes, self.unit = step_bytes, unit
+        self.node_bytes, self.reach = len(always) + step_bytes, (256**step_bytes - 1) * unit
+        #: The bytes of each reference's chain, and of all that is below it.
+        self.chain = {leaf: len(record) for leaf, record in leaves.items()}
+        self.size = dict(self.chain)
+        for number, (_, near, far) in enumerate(nodes):
+            self.chain[number] = self.node_bytes + self.chain[near]
+            self.size[number] = self.node_bytes + self.size[near] + self.size[far]
+        self.spare_relays = len(nodes) // _NODES_PER_RELAY
+        self.data, self.starts = bytearray(b"\x80"), list[int]()
+        #: For each reference that steps still wait for, where their nodes start. The first is the
+        #: most urgent.
+        self.waiting: dict[int, list[int]] = {}
+        # These three are of the tree that is being written.
+        self.places: dict[int, int] = {}
+        self.unwritten_parents: Counter[int] = Counter()
+        self.depths: dict[int, int] = {}
 
-    def size(self, reference: int) -> int:
-        return self.sizes[reference] if reference >= 0 else len(self.leaf_record(~reference))
+    def stream(self, roots: Sequence[int]) -> Stream:
+        places, firsts, visited = [], [], 0
+        for root in roots:
+            self.places, self.unwritten_parents = {}, self._parents(root)
+            self.depths = {root: 0}
+            firsts.append(len(self.data))
+            self._write_chain(root)
+            while self.waiting:
+                self._write_next()
+            places.append(self.places)
+            visited += max(self.depths.values())
+        data = bytes(self.data)
+        return Stream(data, self.step_bytes, self.unit, places, firsts, self.starts, visited)
 
-    def write_tree(self, root: int) -> dict[int, int]:
-        """The number of each reference's record. Trees share none, which keeps steps short."""
-        self.written = {}
-        tasks: list[tuple[Callable[[int, int], None], int, int]] = []
+    def _parents(self, root: int) -> Counter[int]:
+        parents, unseen = Counter[int](), [root] * (root >= 0)
+        while unseen:
+            for child in self.nodes[unseen.pop()][1:]:
+                if child >= 0 and child not in parents:
+                    unseen.append(child)
+                parents[child] += 1
+        return parents
 
-        def recent(reference: int, slack: int) -> bool:
-            """Whether it is written in this tree, with `slack` bytes of a step's reach to spare."""
-            number = self.written.get(reference, -1)
-            gap = self.ends[-1] - self.ends[number + 1]
-            return number >= 0 and not (self.short and gap + slack > self.reach)
+    def _write_next(self) -> None:
+        # What still has parents to come is put off, so that they can share it.
+        ready = [each for each in self.waiting if not self.unwritten_parents[each]]
+        smallest, urgent = min(ready, key=self.size.__getitem__), next(iter(self.waiting))
+        if self._leaves_time(smallest):
+            self._write_chain(smallest)
+        elif urgent < 0 or (urgent in ready and self._leaves_time(urgent)):
+            self._write_chain(urgent)
+        else:
+            self.spare_relays -= 1
+            if self.spare_relays < 0:
+                raise _OutOfReach
+            self._arrive(urgent)
+            self._write_node(self.always, urgent, urgent)
 
-        def somewhere(reference: int, slack: int) -> None:
-            if not recent(reference, slack):
-                anew(reference)
+    def _leaves_time(self, first: int) -> bool:
+        """Whether after this chain, the others would all be within reach in their turn."""
+        start = len(self.data) + self.chain[first] - self.reach
+        for reference, sources in self.waiting.items():
+            if reference != first:
+                if start > sources[0]:
+                    return False
+                start += self.chain[reference]
+        return True
 
-        def next_(reference: int, _: int) -> None:
-            if not recent(reference, 0) or self.written[reference] < len(self.bodies) - 1:
-                if reference >= 0 and recent(reference, 0):
-                    jump(reference, 0)
-                else:
-                    anew(reference)
-
-        def jump(reference: int, _: int) -> None:
-            self.jumps.add(reference)
-            self._append(self.always, self.written[reference])
-
-        def node(reference: int, _: int) -> None:
-            self._append(self.nodes[reference].test, self.written[self.nodes[reference].far])
-            self.written[reference] = len(self.bodies) - 1
-
-        def anew(reference: int) -> None:
+    def _write_chain(self, reference: int) -> None:
+        while True:
+            self._arrive(reference)
+            self.places[reference] = len(self.data)
             if reference < 0:
-                self._append(self.leaf_record(~reference), -1)
-                self.written[reference] = len(self.bodies) - 1
+                self.starts.append(len(self.data))
+                self.data += self.leaves[reference]
                 return
-            _, near, far, swapped = self.nodes[reference]
-            tasks.append((node, reference, 0))
-            if self.short and self.size(near) > self.reach:
-                if not swapped:
-                    # The large child goes behind the small one, and a jump leads to it.
-                    tasks.extend([(jump, near, 0), (next_, far, 0), (next_, near, 0)])
-                    return
-                near, far = far, near
-                self.nodes[reference] = NodeRecord(swapped, near, far)
-            tasks.extend([(next_, near, 0), (somewhere, far, self.size(near))])
+            test, near, far = self.nodes[reference]
+            self._write_node(test, reference, far)
+            self._deepen(near, reference)
+            self.unwritten_parents[near] -= 1
+            self.unwritten_parents[far] -= 1
+            if near >= 0 and self.unwritten_parents[near]:
+                self._write_node(self.always, near, near)
+                return
+            reference = near
 
-        anew(root)
-        while tasks:
-            task, reference, slack = tasks.pop()
-            task(reference, slack)
-        return self.written
+    def _write_node(self, test: bytes, parent: int, target: int) -> None:
+        self.waiting.setdefault(target, []).append(len(self.data))
+        self.starts.append(len(self.data))
+        self.data += test + bytes(self.step_bytes)
+        self._deepen(target, parent)
 
-    def _append(self, body: bytes, target: int) -> None:
-        self.bodies.append(body)
-        self.targets.append(target)
-        self.ends.append(self.ends[-1] + len(body) + (target >= 0))
+    def _deepen(self, child: int, parent: int) -> None:
+        self.depths[child] = max(self.depths.get(child, 0), self.depths[parent] + 1)
+
+    def _arrive(self, reference: int) -> None:
+        """Point the steps that wait for a reference at the next record."""
+        for source in self.waiting.pop(reference, ()):
+            step, end = len(self.data) - source, source + self.node_bytes
+            if step > self.reach:
+                raise _OutOfReach
+            field = (step // self.unit).to_bytes(self.step_bytes, "little")
+            self.data[end - self.step_bytes : end] = field

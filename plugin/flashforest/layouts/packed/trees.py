@@ -152,6 +152,8 @@ class Trees(Form):
         kind = "bytes" if nodes.bytewise or nodes.ranked else nodes.operand.value
         if kind == "feature":
             kind = "floats" if nodes.input.is_float else f"{8 * nodes.least_bytes} bits"
+        elif kind == "key" and nodes.halved:
+            kind = "halves"
         return Parts({
             f"descent by {kind}": 1, "long selector": nodes.selector_bytes > 1,
             "long step": records.step_bytes - 1 + (records.unit > 1),
@@ -183,13 +185,9 @@ class Trees(Form):
     def operand_bytes(self) -> int:
         return self.nodes.ram_bytes
 
-    @cached_property
+    @property
     def most_nodes_visited(self) -> int:
-        """The longest path through every tree, jumps included."""
-        graph, jumps, heights = self.graph, self.stream.jumps, list[int]()
-        for children in zip(graph.left.tolist(), graph.right.tolist(), strict=True):
-            heights.append(1 + max(heights[c] + (c in jumps) if c >= 0 else 0 for c in children))
-        return sum(heights[root] for root in graph.roots.tolist() if root >= 0)
+        return self.stream.most_nodes_visited
 
     @property
     def most_unaligned(self) -> int:
