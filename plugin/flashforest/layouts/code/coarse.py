@@ -13,7 +13,7 @@ import numpy as np
 
 from flashforest.layouts.code.costs import JUMP, KERNEL, RECORD_TEST, RECORD_VALUE, Cost
 from flashforest.layouts.code.draft import Draft
-from flashforest.layouts.code.stops import leads_pay
+from flashforest.layouts.code.stops import LEAST_LEAD_GAIN, leads_pay
 from flashforest.layouts.code.subtrees import Subtrees
 from flashforest.rewrites.fixed_point import Decision, Floats, Integers
 
@@ -57,6 +57,8 @@ def coarsen_votes(draft: Draft) -> Draft:
     tests = draft.direct_test.at(flow[:nodes], price)
     ends, cost = subtrees.cheapest(tests, as_leaf + flow * JUMP.cycles + prices * JUMP.size)
     cost += draft.asked_share * trees * step_cycles + price * records.size
+    # Exact votes stop only at a majority.
+    cost -= by_lead * LEAST_LEAD_GAIN * float(flow[:nodes].sum()) * draft.direct_test.cycles
 
     cycles, size = (each[subtrees.leaves] for each in draft.leaf_costs(sums.leaves))
     if cost >= tests.sum() + (flow[nodes:] * cycles + prices[nodes:] * size).sum():

@@ -26,8 +26,8 @@ _RECORD_TESTS = 4
 _LOOKS = 32
 # A check of leads compares pairs of classes.
 _MOST_LEAD_CLASSES = 5
-# The share of the trees that leads must spare, beyond what a majority does, to repay their checks.
-_LEAST_LEAD_GAIN = 0.06
+#: The share of the trees that leads must spare, beyond what a majority does, to repay their checks.
+LEAST_LEAD_GAIN = 0.06
 # A total less a limit must fit a word, even once the limit has been rounded up.
 _MOST_LOWERED = 2**31 - 2**25
 
@@ -81,7 +81,7 @@ def leads_pay(sums: Sums, sample: Sample, asked: NDArray[np.bool_]) -> bool:
     by_lead = totals[..., -1] - totals[..., -2] > sums.unit * np.arange(trees)[::-1]
     sooner = (by_lead & (2 * totals[..., -1] <= sums.unit * trees)).sum(axis=1)
     weight = sample.weight[asked]
-    return bool(weight @ sooner > _LEAST_LEAD_GAIN * trees * weight.sum())
+    return bool(weight @ sooner > LEAST_LEAD_GAIN * trees * weight.sum())
 
 
 def tree_bounds(graph: Graph, of_leaves: Integers) -> Integers:
