@@ -10,11 +10,13 @@ from types import ModuleType
 from flashforest.errors import FlashforestError
 from flashforest.layouts import composite
 from flashforest.layouts.contract import Generated, Plan, Request
+from flashforest.support.gc_tuning import collecting_rarely
 
 #: Each is a module here with `plan(request)` and `emit(plan) -> files`. The first is the default.
 LAYOUTS = ("packed", "code", "paper")
 
 
+@collecting_rarely()
 def plan(layout: str, request: Request) -> Plan:
     """Every choice and size, with no text."""
     several = bool(request.forest.output_labels)
@@ -29,6 +31,7 @@ def plan(layout: str, request: Request) -> Plan:
     return planned
 
 
+@collecting_rarely()
 def generate(layout: str, request: Request) -> Generated:
     """The files that define a model's public functions."""
     planned = plan(layout, request)

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 def collecting_rarely() -> Iterator[None]:
     """Layouts make many small objects and few cycles, so collecting would take up to a fifth."""
     usual = gc.get_threshold()
-    gc.set_threshold(100_000)
+    gc.set_threshold(2_000_000)
     try:
         yield
     finally:

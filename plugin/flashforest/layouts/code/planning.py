@@ -18,7 +18,6 @@ from flashforest.layouts.contract import Plan, Request
 from flashforest.layouts.job import Job
 from flashforest.rewrites.byte_price import price_at, step_of
 from flashforest.rewrites.fitting import largest_fitting
-from flashforest.support.gc_tuning import collecting_rarely
 
 MOST_NODES = 1_000_000
 # Thumb's branches reach 16 MiB either way.
@@ -56,7 +55,6 @@ class CodePlan(Plan):
         return self.walk.cycles if self.walk else math.inf
 
 
-@collecting_rarely()
 def plan(request: Request) -> CodePlan:
     """The fastest form that fits, or else the smallest."""
     if (nodes := len(request.forest.feature)) > MOST_NODES:

@@ -21,9 +21,12 @@ _TREES_KEPT, _TESTS_KEPT = 128, 1 << 14
 def narrowed(box: Box, test: Test, right: bool) -> Box:
     feature, rank, nan_left = test
     low, high, nan = box.get(feature, _ANYTHING)
+    inside = box.copy()
     if right:
-        return {**box, feature: (max(low, rank + 1), high, nan and not nan_left)}
-    return {**box, feature: (low, min(high, rank), nan and nan_left)}
+        inside[feature] = low if low > rank else rank + 1, high, nan and not nan_left
+    else:
+        inside[feature] = low, high if high < rank else rank, nan and nan_left
+    return inside
 
 
 def hull(first: Box, second: Box) -> Box:

@@ -79,17 +79,17 @@ class Chain:
         least = price * test.size / (_MOST_SPARED * test.cycles)
         duplicates = Duplicates(self.paths, test, max(1, least))
         shared = [links for stage in self._links for links in stage]
+        weights = {link: rows.weight(link.rows) for links in shared for link in links}
         first = {
-            link: ORIGINAL if edge is None else duplicates.grown(link.box, link.rows, edge)
-            for links in shared
-            for link in links
+            link: ORIGINAL if edge is None else duplicates.grown(link.box, link.rows, weight, edge)
+            for link, weight in weights.items()
             for edge in [link.way.edge]
         }
         choice, own = duplicates.chosen(price), {}
         for links in shared:
             cost = price * leaf_bytes[links[0].way.leaves[0]] * (len(links) > 1)
             for link in links:
-                spared = rows.weight(link.rows) * link.passed * test.cycles
+                spared = weights[link] * link.passed * test.cycles
                 if spared + choice.gain[first[link]] >= cost:
                     own[link] = first[link]
         return Duplication(own, duplicates.sides, choice)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -45,24 +46,29 @@ class Duplicates:
         self.sides = [[Side(0, 0, ORIGINAL, 0)] * 2]
         self._depths = [-1]
 
-    def grown(self, box: Box, rows: int, edge: int, depth: int = 0) -> int:
-        """The number of a candidate for the test that `edge` leads to."""
+    def grown(self, box: Box, rows: int, weight: int, edge: int, depth: int = 0) -> int:
+        """The number of a candidate for the test that `edge` leads to. `weight` is the rows'."""
         paths, node = self.paths, self.paths.target[edge]
-        if node < 0 or depth == _DEEPEST or paths.rows.weight(rows) < self.least_weight:
+        if node < 0 or depth == _DEEPEST or weight < self.least_weight:
             return ORIGINAL
         test, sides = paths.graph.tests[node], []
-        for right, taken in enumerate(paths.rows.split(rows, test)):
-            inside = narrowed(box, test, bool(right))
-            edge, passed = paths.onward(inside, 2 * node + right)
-            duplicate = self.grown(inside, taken, edge, depth + 1)
-            sides.append(Side(edge, passed, duplicate, paths.rows.weight(taken)))
+        parts = paths.rows.split(rows, test)
+        right_weight = paths.rows.weight(parts[1])
+        for right, weight_there in enumerate((weight - right_weight, right_weight)):
+            edge, passed, duplicate = 2 * node + right, 0, ORIGINAL
+            if paths.target[edge] >= 0:
+                inside = narrowed(box, test, bool(right))
+                edge, passed = paths.onward(inside, edge)
+                duplicate = self.grown(inside, parts[right], weight_there, edge, depth + 1)
+            sides.append(Side(edge, passed, duplicate, weight_there))
         self.sides.append(sides)
         self._depths.append(depth)
         return len(self.sides) - 1
 
     def chosen(self, price: float) -> Choice:
         """The best duplicates to keep when a byte costs `price` cycles of one row."""
-        _, passed, below, weight = np.array(self.sides, np.int64).transpose(2, 1, 0)
+        numbers = np.fromiter(chain.from_iterable(chain.from_iterable(self.sides)), np.int64)
+        _, passed, below, weight = numbers.reshape(len(self.sides), 2, -1).T
         count, depths = len(self.sides), np.array(self._depths)
         gain = np.zeros((2, count))
         kept, runs_on_right = np.zeros((2, count), np.bool_), np.zeros(count, np.bool_)

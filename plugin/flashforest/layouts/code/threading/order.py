@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 import numpy as np
 
 from flashforest.layouts.code.threading.boxes import Paths
@@ -35,11 +37,19 @@ def _costs(paths: Paths, trees: list[int]) -> Integers:
     sample, rows = paths.sample, paths.rows
     alone = (sample.weight @ (sample.length[:, trees] + LEAF_COST)).astype(np.int64)
     costs = np.tile(np.pad(alone, (0, 1)), (len(trees) + 1, 1))
-    starts = [paths.edge_into(tree) for tree in trees]
+    # A leaf that knows nothing of a tree's first feature spares it no test.
+    starting_with = defaultdict(list)
+    for column, tree in enumerate(trees):
+        edge = paths.edge_into(tree)
+        starting_with[paths.graph.tests[paths.target[edge]][0]].append((column, edge))
     for row, tree in enumerate(trees):
         endings = [(rows.weight(ending.rows), ending.box) for ending in paths.endings(tree)]
+        spared = [0] * len(trees)
         for weight, box in sorted(endings, key=lambda pair: -pair[0])[:_LEAVES]:
-            costs[row, :-1] -= weight * np.array([paths.onward(box, edge)[1] for edge in starts])
+            for feature in box:
+                for column, edge in starting_with[feature]:
+                    spared[column] += weight * paths.onward(box, edge)[1]
+        costs[row, :-1] -= spared
     return costs
 
 
