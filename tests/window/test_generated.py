@@ -204,7 +204,7 @@ int main(void)
 """
 
 
-@pytest.mark.parametrize(("length", "step"), [(200, 100), (90, 37), (40, 75), (24, 8)])
+@pytest.mark.parametrize(("length", "step"), [(200, 100), (90, 37), (40, 75), (32, 8)])
 def test_single_pushes_and_blocks_mix_in_any_order(length, step, tmp_path):
     window = Window(XYZ, length, step)
     noise = np.random.default_rng(0).integers(-4500, 4500, (20, window.size), np.int16)

@@ -49,7 +49,9 @@ class Stream:
         """The most samples that `push` collects before it adds them; 0 if it collects none."""
         if self.keeps_samples or not self.has_tuned_loops:
             return 0
-        most = min(_BATCH_SAMPLES, _BATCH_BYTES // self._sample_bytes, self.sums.window.step)
+        window = self.sums.window
+        most = min(_BATCH_SAMPLES, _BATCH_BYTES // self._sample_bytes, window.step)
+        most = min(most, window.length // 4)
         # A power of two, so that the device needs no division.
         return 1 << most.bit_length() - 1 if most >= ROUND else 0
 
