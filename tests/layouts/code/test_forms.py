@@ -91,6 +91,12 @@ def test_the_look_for_nan_leaves_the_flags_of_the_fpu_as_they_were(flags, tmp_pa
         assert machine.cpu.reg_read(UC_ARM_REG_FPSCR) == flags
 
 
+def test_votes_are_not_coarse_for_firmware_that_never_calls_predict():
+    request = taking("coarse majority", "samd51")[0]
+    planned = plan("code", replace(request, calls=("classify",)))
+    assert not planned.walk.coarse and planned.exact is None
+
+
 def linked(request, folder, *flags):
     write_folder(request, "code", folder / "generated")
     compiler = find_compiler(request.board, extra=flags)

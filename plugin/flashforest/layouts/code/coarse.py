@@ -28,18 +28,12 @@ _GUESSED_CLOSENESS = 1 / 3
 def coarsen_votes(draft: Draft) -> Draft:
     graph, sums, unit = draft.trees.graph, draft.trees.sums, draft.target.coarse_unit
     soft = sums.decision is Decision.MAJORITY and sums.unit > unit and draft.asked.any()
-    if (
-        not soft
-        or draft.hot_count is not None
-        or draft.frugal
-        or not 0 < len(graph) * sums.count <= _MOST_BOUNDS
-    ):
+    # Only `predict` gains, and the exact pass takes stack and holds every tree once more.
+    suits = "predict" in draft.job.request.calls and draft.hot_count is None and not draft.frugal
+    if not (soft and suits and 0 < len(graph) * sums.count <= _MOST_BOUNDS):
         return draft
-    subtrees, price, costs = (
-        Subtrees(graph, draft.edge_flow()),
-        draft.price - draft.surcharge,
-        draft.costs,
-    )
+    subtrees, costs = Subtrees(graph, draft.edge_flow()), draft.costs
+    price = draft.price - draft.surcharge
     flow, trees, nodes = subtrees.flow, len(graph.roots), len(graph)
     records = _records_cost(draft, subtrees)
     # What one step of doubt costs, by sending more rows to the exact pass.

@@ -52,8 +52,6 @@ class Region:
     calls: Integers
     known: Integers
     sides: tuple[Region, ...]
-    #: The most tests from here to the end of the front.
-    depth: int
 
     @property
     def entries(self) -> list[int]:
@@ -212,8 +210,7 @@ class _Pruner:
             works = not sides and zone.answer is None
             calls = self._calls(zone)[: None if works else 0]
             known = ~zone.entries[(zone.entries < 0) & works & self.prices.folds]
-            depth = max((side.depth + 1 for side in sides), default=0)
-            made[place] = Region(zone, calls, known, sides, depth)
+            made[place] = Region(zone, calls, known, sides)
         return made[0]
 
 
