@@ -164,8 +164,7 @@ class RV32(Target):
 
 def _add(register: str, amount: int) -> list[Item]:
     if -2048 <= amount < 2048:
-        size = 2 if -32 <= amount < 32 else 4
-        return [Instruction(f"addi {register}, {register}, {amount}", size)]
+        return [Instruction(f"addi {register}, {register}, {amount}", _size_with(amount))]
     return [*_set(_CONSTANT, amount), Instruction(f"add {register}, {register}, {_CONSTANT}", 2)]
 
 
@@ -179,11 +178,16 @@ def _access(name: str, register: str, pointer: str, offset: int) -> list[Item]:
 
 def _set(register: str, number: int) -> list[Item]:
     low = (number + 2048) % 4096 - 2048
-    size = 2 if -32 <= low < 32 else 4
     if low == number:
-        return [Instruction(f"li {register}, {number}", size)]
-    high = Instruction(f"lui {register}, {(number - low) >> 12 & 0xFFFFF:#x}", 4)
-    return [high, Instruction(f"addi {register}, {register}, {low}", size)] if low else [high]
+        return [Instruction(f"li {register}, {number}", _size_with(low))]
+    high = (number - low) >> 12
+    upper = Instruction(f"lui {register}, {high & 0xFFFFF:#x}", _size_with(high))
+    return [upper, *_add(register, low)] if low else [upper]
+
+
+def _size_with(immediate: int) -> int:
+    """Of an instruction that has a compressed form with six bits for it."""
+    return 2 if -32 <= immediate < 32 else 4
 
 
 def _jump(target: str) -> Relaxable:
