@@ -119,10 +119,13 @@ class _Course:
     def _rows(self, size: float, work: float) -> int:
         """As many rows as this work takes through every tree, within what the size can use."""
         splits, student = size / SPLIT_BYTES, self._student
-        rows = work / (len(student.trees) + 1) / self._visit_cost
+        for_each_row = (len(student.trees) + 1) * self._visit_cost
         rows = max(
-            min(rows, _MOST_FOR_A_SPLIT * splits), _FEWEST_FOR_A_SPLIT * splits, _FEWEST_ROWS
+            min(work / for_each_row, _MOST_FOR_A_SPLIT * splits), _FEWEST_FOR_A_SPLIT * splits
         )
+        # With many classes or features, one sweep of a large student could outlast all the work.
+        growth = max(min(size, self._goal) / max(student.size, 100), 1)
+        rows = max(min(rows, self._work / (for_each_row * growth)), _FEWEST_ROWS)
         return min(round(rows), len(student.lesson.targets))
 
     def _sweep(self, size: float, rows: int, work: float, change: Change = Change.ANY) -> None:

@@ -17,6 +17,7 @@ from flashforest.shrinking.losses import (
     RowNumbers,
     Rows,
     fit_leaf,
+    misfits,
     shift_rows,
 )
 from flashforest.shrinking.splits import best_split, best_test, partition
@@ -174,12 +175,14 @@ class Student:
 
     def _revised(self, old: Node, may_grow: bool, rows: RowNumbers) -> Priced:
         """The best of a leaf, the old subtree improved, and now and then a new one."""
+        if self._change is Change.LEAVES and old.children:
+            return self._with_new_leaves(old, rows)
         node = self._leaf(old, rows)
         if not old.children:
             return self._grown(node, _MOST_NEW_LEVELS * may_grow, rows)
         test = old.test
         self.tests.count(test, -1)
-        if self._change is not Change.LEAVES and self.random.random() < _RETESTED:
+        if self.random.random() < _RETESTED:
             bins, tolls = self.lesson.bins, self.tests.tolls(self._byte)
             test = best_test(self.data, bins, rows, self._flat, self._places[old], tolls)
         regrow = may_grow and self.random.random() < _REGROWN
@@ -194,6 +197,20 @@ class Student:
             self.tests.count_tree(fresh, -1)
             self.tests.count_tree(kept, 1)
         return kept, cost
+
+    def _with_new_leaves(self, old: Node, rows: RowNumbers) -> Priced:
+        """Only leaves read rows. How a split would do as a leaf is estimated from its children."""
+        parts = zip(old.children, self._sides(old.test, rows), strict=True)
+        (left, left_cost), (right, right_cost) = (self._revised(c, False, p) for c, p in parts)
+        # Each child's loss holds a ridge, and one leaf would pay only one.
+        losses = -self.ridge * np.square(self.codebook).sum(axis=1) / 2
+        for child in (left, right):
+            more = misfits(self.data.loss, child.value, child.curves + self.ridge, self.codebook)
+            losses += child.loss + more - more[child.code]
+        curves = left.curves + right.curves
+        value = (left.value * left.curves + right.value * right.curves) / (curves + self.ridge)
+        node = Node(value, losses.min(), curves, int(losses.argmin()), old.test, (left, right))
+        return self._kept_if_cheaper(node, left_cost + right_cost)
 
     def _grown(self, leaf: Node, levels: int, rows: RowNumbers) -> Priced:
         if not levels or len(rows) < 2:
@@ -219,8 +236,12 @@ class Student:
         cost = sum(cost for _, cost in made)
         if self._change is Change.ANY:
             cost += toll + self._byte * leaf.split_bytes
-        if cost < leaf.loss - self._byte / 100:
-            return leaf, cost
-        self.tests.count_tree(leaf, -1)
-        leaf.children = ()
-        return leaf, leaf.loss
+        return self._kept_if_cheaper(leaf, cost)
+
+    def _kept_if_cheaper(self, node: Node, cost: float) -> Priced:
+        """A split whose children come to this `cost`, or else the same node as a leaf."""
+        if cost < node.loss - self._byte / 100:
+            return node, cost
+        self.tests.count_tree(node, -1)
+        node.children = ()
+        return node, node.loss
