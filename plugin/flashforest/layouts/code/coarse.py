@@ -13,7 +13,7 @@ import numpy as np
 
 from flashforest.layouts.code.costs import JUMP, KERNEL, RECORD_TEST, RECORD_VALUE, Cost
 from flashforest.layouts.code.draft import Draft
-from flashforest.layouts.code.stops import LEAST_LEAD_GAIN, leads_pay
+from flashforest.layouts.code.stops import lead_gain
 from flashforest.layouts.code.subtrees import Subtrees
 from flashforest.rewrites.fixed_point import Decision, Floats, Integers
 
@@ -40,7 +40,8 @@ def coarsen_votes(draft: Draft) -> Draft:
     step_cycles = records.cycles * _close_rows_for_a_vote(draft) / unit
 
     shares = sums.leaves[subtrees.leaves] * unit / sums.unit
-    by_lead = leads_pay(sums, draft.trees.paths.sample, draft.asked)
+    spared = lead_gain(sums, draft.trees.paths.sample, draft.asked)
+    by_lead = spared > 0
     if by_lead:
         # Only differences matter then, so the least share needs no instruction.
         shares -= shares.min(axis=1, keepdims=True)
@@ -52,7 +53,7 @@ def coarsen_votes(draft: Draft) -> Draft:
     ends, cost = subtrees.cheapest(tests, as_leaf + flow * JUMP.cycles + prices * JUMP.size)
     cost += draft.asked_share * trees * step_cycles + price * records.size
     # Exact votes stop only at a majority.
-    cost -= by_lead * LEAST_LEAD_GAIN * float(flow[:nodes].sum()) * draft.direct_test.cycles
+    cost -= spared * float(flow[:nodes].sum()) * draft.direct_test.cycles
 
     cycles, size = (each[subtrees.leaves] for each in draft.leaf_costs(sums.leaves))
     if cost >= tests.sum() + (flow[nodes:] * cycles + prices[nodes:] * size).sum():

@@ -26,8 +26,8 @@ _RECORD_TESTS = 4
 _LOOKS = 32
 # A check of leads compares pairs of classes.
 _MOST_LEAD_CLASSES = 5
-#: The share of the trees that leads must spare, beyond what a majority does, to repay their checks.
-LEAST_LEAD_GAIN = 0.06
+# The checks cost about as much as this share of the trees.
+_LEAST_LEAD_GAIN = 0.06
 # A total less a limit must fit a word, even once the limit has been rounded up.
 _MOST_LOWERED = 2**31 - 2**25
 
@@ -72,16 +72,17 @@ def stops(draft: Draft) -> Stops:
     return _checks(draft, _leads(draft)) if 1 < sums.count <= _MOST_LEAD_CLASSES else Stops()
 
 
-def leads_pay(sums: Sums, sample: Sample, asked: NDArray[np.bool_]) -> bool:
-    """Whether a lead settles these votes so much sooner than a majority that it is worth more."""
+def lead_gain(sums: Sums, sample: Sample, asked: NDArray[np.bool_]) -> float:
+    """The share of the trees that leads spare beyond a majority; 0 unless it repays the checks."""
     if sums.count > _MOST_LEAD_CLASSES:
-        return False
+        return 0.0
     totals = np.sort(np.cumsum(sums.leaves[sample.reached[asked]], axis=1), axis=2)
     trees = totals.shape[1]
     by_lead = totals[..., -1] - totals[..., -2] > sums.unit * np.arange(trees)[::-1]
     sooner = (by_lead & (2 * totals[..., -1] <= sums.unit * trees)).sum(axis=1)
     weight = sample.weight[asked]
-    return bool(weight @ sooner > LEAST_LEAD_GAIN * trees * weight.sum())
+    gain = float(weight @ sooner / (trees * weight.sum()))
+    return gain if gain > _LEAST_LEAD_GAIN else 0.0
 
 
 def tree_bounds(graph: Graph, of_leaves: Integers) -> Integers:
