@@ -134,7 +134,7 @@ def test_an_unchanged_model_is_not_said_to_have_had_a_trial(library):
     assert "Unchanged" in said and "trial" not in said
 
 
-def test_a_tables_window_is_taken_unless_it_is_declined_and_is_never_lost(project):
+def test_a_tables_window_is_taken_unless_it_is_declined(project):
     table(400, 0).sort_values("state").eval("ax = ax * 1000 // 1").to_csv("log.csv", index=False)
     cli.succeed(
         "features", "log.csv", "--channels=ax", "--length=4", "--target=state", "--out=rows.csv"
@@ -150,8 +150,7 @@ def test_a_tables_window_is_taken_unless_it_is_declined_and_is_never_lost(projec
     assert window(*USUAL) == Window(("ax",), 4, 4)
     assert window("shrink", "forest.yml", *USUAL[2:]) is None
     Path("rows.csv.window.json").unlink()
-    assert "copy that file too" in cli.refusal(*USUAL, "--flash=1MiB")
-    assert window(*USUAL, "--no-window") is None
+    assert "Window: none" in cli.succeed(*USUAL, "--flash=1MiB")
 
 
 @pytest.mark.parametrize(

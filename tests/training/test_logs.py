@@ -1,6 +1,5 @@
 """`flashforest train` on logs as they really are: text, rare events, people and slips."""
 
-import csv
 import re
 import shutil
 
@@ -212,23 +211,12 @@ def test_a_table_of_features_trains_as_it_is_and_carries_its_window():
     assert "this is an input" in refusal(*TRAIN, "table.csv", "--out=table.csv.window.json")
 
 
-def test_a_table_that_has_lost_its_window_is_refused(tmp_path):
+def test_a_table_that_has_lost_its_window_gets_the_cure():
     write_table_of_features()
-    (tmp_path / "elsewhere").mkdir()
-    shutil.copy("table.csv", "elsewhere")
-    pd.read_csv("table.csv")[::2].to_csv("half.csv", index=False)
-    assert "copy that file too" in refusal(*TRAIN, "elsewhere/table.csv")
-    assert "table.csv.window.json; copy that to half.csv.window.json" in refusal(*TRAIN, "half.csv")
-    for table in ("table.csv", "half.csv", "elsewhere/table.csv"):
-        assert "Window: none" in succeed(*TRAIN, table, "--no-window", "--ignore=person")
-        assert flashforest.load("model.forest").window is None
-
-
-@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC])
-def test_ones_own_table_of_statistics_needs_no_window(quoting):
-    frame = pd.DataFrame({"ax_mean": [1, 2] * 9, "ax_std": 3, "y": [0, 1] * 9})
-    frame.to_csv("own.csv", index=False, quoting=quoting)
-    assert "Window: none" in succeed(*TRAIN, "own.csv")
+    shutil.copy("table.csv", "copy.csv")
+    assert "copy the table's .window.json file beside it" in succeed(*TRAIN, "copy.csv")
+    assert flashforest.load("model.forest").window is None
+    assert "Window" not in succeed(*TRAIN, "samples.csv")
 
 
 def test_features_neither_replaces_a_recording_nor_reads_one_twice():

@@ -57,7 +57,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from flashforest.data.csv_table import Table
     from flashforest.data.paths import expanded
-    from flashforest.window.lost_sidecar import marked
     from flashforest.window.recordings import windows_in
     from flashforest.window.settings import SETTINGS, window_and_features
     from flashforest.window.sidecar import Carried, sidecar_of, write_sidecar
@@ -79,13 +78,12 @@ def run(options: argparse.Namespace) -> int:
 
     counts, gaps = [0] * len(tables), 0
     with atomic_write(options.out) as file:
-        file.write(marked(_lines([header])).encode())
+        file.write(_lines([header]))
         for place, table in enumerate(tables):
             for some in windows_in(table, window, holds_counts, labels, options.average):
                 numbers = feature_rows(some.samples, features, window).astype(str).tolist()
                 rows = zip(numbers, some.means.tolist(), some.labels, strict=True)
-                text = _lines([*values, *means, *cells] for values, means, cells in rows)
-                file.write(text.encode())
+                file.write(_lines([*values, *means, *cells] for values, means, cells in rows))
                 counts[place] += len(numbers)
                 gaps += some.gaps
         if not any(counts):
@@ -151,7 +149,7 @@ def _why_empty(paths: Sequence[Path], window: Window, labels: Sequence[str]) -> 
     return f"{cause} with the same {listing(list(labels))}; for a number that varies, use --average"
 
 
-def _lines(rows: Iterable[Sequence[object]]) -> str:
+def _lines(rows: Iterable[Sequence[object]]) -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
+    return text.getvalue().encode()

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flashforest.commands.learning_options import (
-    add_learning_arguments,
+    add_held_out_arguments,
     prepare_result,
     refuse_learnt_test,
+    window_lines,
 )
 from flashforest.errors import FlashforestError
 from flashforest.support.files import atomic_write
@@ -56,7 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, metavar="FILE", help="the .forest file to write")
     add("--curve", type=Path, metavar="PAGE", help="draw score against flash, here and as HTML")
     add("--seed", type=int, default=0, metavar="S", help="default: %(default)s")
-    add_learning_arguments(parser)
+    add_held_out_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -69,9 +70,8 @@ def run(options: argparse.Namespace) -> int:
     model, ceiling = source.forest, MOST_FLASH if flash is None else flash
     check_flash(model, ceiling)
     examples, tested = _examples(options, source)
-    print(f"Model: {_shape(model)}\nData: {len(examples):,} rows", flush=True)
-    if model.window:
-        print(f"Window: {model.window}")
+    lines = f"Model: {_shape(model)}", f"Data: {len(examples):,} rows", *window_lines(model)
+    print(*lines, sep="\n", flush=True)
 
     with progress_bar() as progress:
         shrinker = Shrinker(model, examples, options.seed, progress)
@@ -116,7 +116,7 @@ def _source(options: argparse.Namespace) -> Source:
             )
     refuse_learnt_test(options.test, [options.data])
     tables = [options.data, *filter(None, [options.test])]
-    source = Source(options.source, options.model, tables, options.no_window)
+    source = Source(options.source, options.model, tables)
     if options.out and options.curve and options.out.resolve() == options.curve.resolve():
         raise FlashforestError(f"{options.out}: --out and --curve need different files")
     for output, suffix in ((options.out, ".forest"), (options.curve, ".html")):

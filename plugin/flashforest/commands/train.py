@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flashforest.commands.learning_options import (
-    add_learning_arguments,
+    add_held_out_arguments,
     prepare_result,
     refuse_learnt_test,
 )
@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a column that is no feature, such as a time stamp; may be repeated",
     )
     add("--task", choices=("classification", "regression"), help="default: by the target's values")
-    add_learning_arguments(parser)
+    add_held_out_arguments(parser)
 
     add = parser.add_argument_group("what decides the forest").add_argument
     add("--trees", type=int, default=100, metavar="N", help="default: %(default)s")
@@ -112,7 +112,6 @@ def _source(options: argparse.Namespace, task: Task | None) -> Files:
     from flashforest.data.paths import expanded
     from flashforest.training.sources import Files, Roles
     from flashforest.training.stored_forest import description
-    from flashforest.window.lost_sidecar import refuse_if_lost
     from flashforest.window.sidecar import carried_by, sidecar_of, with_window
 
     paths = [path for pattern in options.data for path in expanded(pattern, (".csv", ".npy"))]
@@ -121,13 +120,11 @@ def _source(options: argparse.Namespace, task: Task | None) -> Files:
     paths = [path for path in paths if path not in sidecars]
     tables = [*paths, *filter(None, [options.test])]
     refuse_learnt_test(options.test, paths)
-    carried = carried_by(paths[:1] if options.no_window else tables)
+    carried = carried_by(tables)
     others = carried.others if carried else ()
     roles = Roles(options.target, options.weight, options.group, options.ignore, others)
     source = Files(paths, roles, task, options.test)
-    if not options.no_window:
-        refuse_if_lost(paths[0], source.feature_names)
-        source.window = with_window(description(source, ()), tables).window
+    source.window = with_window(description(source, ()), tables).window
     prepare_result(options.out, ".forest", [*tables, *map(sidecar_of, tables)])
     if options.scratch:
         prepare_folder(options.scratch)

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import replace
 
 from flashforest.boards import board_names, find_board
+from flashforest.commands.learning_options import window_lines
 from flashforest.forest import Forest
 from flashforest.scoring.score import Score
 from flashforest.support.sizes import format_size
@@ -13,7 +14,6 @@ from flashforest.support.wording import listing, printable
 from flashforest.training.intake import Intake
 from flashforest.training.scores import MOST_CLASSES_COMPARED
 from flashforest.training.stored_forest import StoredForest
-from flashforest.window.lost_sidecar import are_statistics
 
 _LABELS_SHOWN = 16
 #: Packing takes seconds beyond this, which is too long for one line of a summary.
@@ -35,11 +35,7 @@ def data_lines(intake: Intake, holds_out_groups: bool) -> list[str]:
     if levels := Counter(feature for feature, _, _ in model.categories):
         named = [f"{printable(name)} ({count} levels)" for name, count in levels.items()]
         lines.append(f"Categories: {listing(named)}")
-    if model.window:
-        lines.append(f"Window: {model.window}")
-    elif are_statistics(model.feature_names):
-        lines.append("Window: none, so the model takes these statistics and not samples")
-    return lines
+    return [*lines, *window_lines(model)]
 
 
 def score_lines(title: str, score: Score, rows: str, model: Forest) -> list[str]:

@@ -22,7 +22,6 @@ from flashforest.project.recording import Recording
 from flashforest.project.typical_rows import read_answers, read_features
 from flashforest.readers import load
 from flashforest.shrinking.examples import Examples
-from flashforest.window.lost_sidecar import refuse_if_lost
 from flashforest.window.sidecar import sidecar_of, with_window
 from flashforest.window.values import as_features
 
@@ -30,10 +29,8 @@ from flashforest.window.values import as_features
 class Source:
     """A model file, or a manifest's model with all that the manifest states about it."""
 
-    def __init__(
-        self, path: Path, name: str | None, tables: Sequence[Path], no_window: bool
-    ) -> None:
-        """Unless `no_window`, a model that has no window takes that of the `tables`."""
+    def __init__(self, path: Path, name: str | None, tables: Sequence[Path]) -> None:
+        """A model without a window takes that of the `tables`, unless its manifest declines."""
         self.paths = [path, *tables, *map(sidecar_of, tables)]
         self._scales = None
         if path.suffix.lower() in (".yml", ".yaml"):
@@ -55,18 +52,14 @@ class Source:
             except ReadingError as error:
                 raise FlashforestError(f"{error}, in a manifest, and give shrink that") from None
         # A scale for each feature also says that the firmware passes features.
-        if no_window or self._entry.window is False or self._scales is not None:
-            self.forest = replace(forest, window=None)
-            return
-        self.forest = with_window(forest, [each for each in tables if sidecar_of(each).exists()])
-        if not self.forest.window:
-            refuse_if_lost(tables[0], forest.feature_names)
+        if self._entry.window is not False and self._scales is None:
+            forest = with_window(forest, [each for each in tables if sidecar_of(each).exists()])
+        self.forest = forest
 
     def save(self, result: Forest, path: Path) -> None:
         """A model that is left as it is gets the manifest's keys again, so it is saved without."""
-        if result is self.forest and not result.window:
-            result = replace(self._original, window=None)
-        result.save(path)
+        is_as_stated = result is self.forest and not result.window
+        (self._original if is_as_stated else result).save(path)
 
     def examples(self, path: Path, target: Sequence[str], group: str | None) -> Examples:
         """The rows of a table of features, or the windows of a recording."""

@@ -71,7 +71,7 @@ def with_window(forest: Forest, tables: Sequence[Path]) -> Forest:
         features_named(forest.feature_names, carried.window)
     except FlashforestError as error:
         raise FlashforestError(
-            f"{sidecar_of(tables[0])}: {error}; leave that column out, or give --no-window if the "
+            f"{sidecar_of(tables[0])}: {error}; leave that column out, or delete this file if the "
             "firmware is to compute the features itself"
         ) from None
     return replace(forest, window=carried.window)
