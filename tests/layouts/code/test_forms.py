@@ -47,6 +47,14 @@ def test_the_twin_in_c_is_exact(form, tmp_path):
     check_on_host(request, "code", rows, tmp_path, oracle=estimator, flags=("-O0",), sanitize=True)
 
 
+@pytest.mark.parametrize("form", ["scans", "coarse leads", "doubts", "cold votes"])
+def test_votes_on_avr_are_exact_in_words_of_16_bits(form, tmp_path):
+    request, estimator, rows = taking(form, "avr")
+    assert plan("code", request).walk.operands.word_bits == 16
+    generated, image = check_on_core(request, "code", rows[::3], tmp_path, oracle=estimator)
+    assert_estimates_hold(request, generated, image)
+
+
 @pytest.mark.parametrize("name", [each.__name__ for each in PASSES])
 def test_a_pass_can_be_left_out_and_the_others_dumped(name, tmp_path):
     form = {

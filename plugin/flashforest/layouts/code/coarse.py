@@ -13,12 +13,15 @@ import numpy as np
 
 from flashforest.layouts.code.costs import JUMP, KERNEL, RECORD_TEST, RECORD_VALUE, Cost
 from flashforest.layouts.code.draft import Draft
+from flashforest.layouts.code.steps import SHORT_REACH
 from flashforest.layouts.code.stops import lead_gain
 from flashforest.layouts.code.subtrees import Subtrees
 from flashforest.rewrites.fixed_point import Decision, Floats, Integers
 
 # Finding the bounds takes a number for each subtree and class.
 _MOST_BOUNDS = 4_000_000
+# With fewer steps to a vote, rounding alone leaves many rows unsettled.
+_LEAST_UNIT = 255
 # Rows with a lead of less than this share of all the votes tell how common close rows are.
 _CLOSE_SHARE = 1 / 16
 # Guessed rows mix the classes, so real ones are close less often.
@@ -26,7 +29,8 @@ _GUESSED_CLOSENESS = 1 / 3
 
 
 def coarsen_votes(draft: Draft) -> Draft:
-    graph, sums, unit = draft.trees.graph, draft.trees.sums, draft.target.coarse_unit
+    graph, sums = draft.trees.graph, draft.trees.sums
+    unit = min(draft.target.coarse_unit, max(_LEAST_UNIT, SHORT_REACH // len(graph.roots)))
     soft = sums.decision is Decision.MAJORITY and sums.unit > unit and draft.asked.any()
     # Only `predict` gains, and the exact pass takes stack and holds every tree once more.
     suits = "predict" in draft.job.request.calls and draft.hot_count is None and not draft.frugal
@@ -83,7 +87,9 @@ def _records_cost(draft: Draft, subtrees: Subtrees) -> Cost:
     )
     size = nodes * (RECORD_TEST.size + draft.job.request.input.dtype.itemsize / 2)
     size += (values * subtrees.leaf_share).sum() * RECORD_VALUE.size
-    return Cost(KERNEL.cycles + float(cycles), KERNEL.size + float(size))
+    return Cost(
+        draft.costs.record_slowness * (KERNEL.cycles + float(cycles)), KERNEL.size + float(size)
+    )
 
 
 def _close_rows_for_a_vote(draft: Draft) -> float:

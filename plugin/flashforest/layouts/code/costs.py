@@ -40,6 +40,8 @@ class Costs(NamedTuple):
     guard: Cost
     #: How many totals stay in registers.
     held_totals: int
+    #: How many times the cycles below a walk of records takes.
+    record_slowness: float = 1.0
 
     def total_add(self, totals: int) -> Cost:
         """Adding a short constant to one of so many totals."""

@@ -10,7 +10,7 @@ from itertools import count
 
 from flashforest.layouts.code.draft import Draft
 from flashforest.layouts.code.searches import Search, cheapest_search
-from flashforest.layouts.code.steps import NEAR_WORDS, Branch, Pointer, Variable
+from flashforest.layouts.code.steps import NEAR_WORDS, SHORT_REACH, Branch, Pointer, Variable
 from flashforest.layouts.code.threading.blocks import Block, TestBlock
 from flashforest.rewrites.fixed_point import Integers
 from flashforest.rewrites.fronts.prune import nan_features
@@ -61,6 +61,8 @@ class Operands:
     doubt: Variable | None
     thorough: Variable | None
     word_count: int
+    #: Where `int` has 16 bits, words of that width halve the cost of each addition.
+    word_bits: int
     #: Whether a row with a NaN must pass by the front.
     front_needs_numbers: bool
 
@@ -129,7 +131,8 @@ def operands_of(draft: Draft) -> Operands:
     direct_count = max(direct, default=-1) + 1
     far = views < 2 and direct_count > NEAR_WORDS and input_type.dtype.itemsize == 4
     in_pairs = draft.target.scans_in_pairs and len(scanned) >= _LEAST_IN_PAIRS
+    word_bits = draft.job.request.board.int_bits if trees.sums.reach <= SHORT_REACH else 32
     return Operands(
         keys, input_type.is_float, rankings, guarded, scanned, in_pairs, direct_count, views, far,
-        doubt, thorough, first, bool(numbers),
+        doubt, thorough, first, word_bits, bool(numbers),
     )  # fmt: skip

@@ -50,7 +50,8 @@ def scheduled(draft: Draft, operands: Operands) -> Schedule:
     for block in reversed(blocks):
         below = max((most[child] for child in block.after), default=0)
         most[block] = below + isinstance(block, TestBlock | GuardBlock)
-    return Schedule(tuple(map(tuple, stages)), placer.totals, dict(placer.uses), max(most.values()))
+    steps, uses = tuple(map(tuple, stages)), dict(placer.uses)
+    return Schedule(steps, placer.totals, uses, max(most.values()), operands.word_bits)
 
 
 def thorough_bias(draft: Draft) -> int:

@@ -10,12 +10,14 @@ from flashforest.rewrites.graph import Test
 
 #: The words that a short load instruction reaches, in Thumb and in RISC-V.
 NEAR_WORDS = 32
+#: Totals that reach no further fit 16 bits, even less a bias, or a doubt and a limit.
+SHORT_REACH = 10_000
 
 
 class Pointer(IntEnum):
     """The walk's three arguments, in order."""
 
-    #: 32-bit words: the totals, a few that steer the walk, and the ranks.
+    #: Words: the totals, a few that steer the walk, and the ranks.
     FRAME = 0
     FEATURES = 1
     #: Another view of the features. See `Operands`.
@@ -112,3 +114,5 @@ class Schedule(NamedTuple):
     #: What a register for each would be worth, in uses a row.
     uses: Mapping[Held, float]
     most_nodes_visited: int
+    #: The width of a word of the frame.
+    word_bits: int

@@ -38,6 +38,8 @@ class Walk:
     coarse: bool
     #: Whether the walk's last step is to answer if it can, so that its totals tell no more.
     decides: bool
+    #: Whether `predict` copies the totals out of the frame, as they are not plain words there.
+    gathers: bool
     #: The exact arithmetic, and any cold trees.
     sums: Sums
     records: Records | None
@@ -86,7 +88,7 @@ def lowered(draft: Draft) -> Walk:
     }
     total_bits = records.leaves.bits if records else max(32, sums.bits)
     frame = _FRAME_STACK + 4 * operands.word_count
-    if records or len(trees.limbs.shifts) > 1 or job.calls_numbers:
+    if _gathers(draft, operands) or job.calls_numbers:
         frame += total_bits // 8 * (sums.count + 1) + _CALL_STACK * job.calls_numbers
     views = bool(operands.views) * (4 * operands.views * operands.direct_count + _CALL_STACK)
     calls, nodes = [target.stack + views, job.result_stack], schedule.most_nodes_visited
@@ -97,9 +99,15 @@ def lowered(draft: Draft) -> Walk:
         nodes += records.most_nodes_visited
     return Walk(
         operands, tuple(trees.limbs.shifts), total_bits, thorough_bias(draft), trees.coarse,
-        _decides(draft), sums, records, schedule, draft.target, target.registers, assembly, flash,
-        frame, max(calls), nodes, draft.asked_share, _cycles(draft, operands),
+        _decides(draft), _gathers(draft, operands), sums, records, schedule, draft.target,
+        target.registers, assembly, flash, frame, max(calls), nodes, draft.asked_share,
+        _cycles(draft, operands),
     )  # fmt: skip
+
+
+def _gathers(draft: Draft, operands: Operands) -> bool:
+    split = len(draft.trees.limbs.shifts) > 1 or operands.word_bits < 32
+    return bool(draft.records or split) and not draft.trees.coarse
 
 
 def _decides(draft: Draft) -> bool:
@@ -124,7 +132,7 @@ def _cycles(draft: Draft, operands: Operands) -> float:
         records += values.sum(axis=1).mean() * RECORD_VALUE.cycles
         run = len(draft.order) + 1 if draft.stops.trees_run is None else draft.stops.trees_run
         unsettled = draft.asked & (run > len(draft.order))
-        cycles += records * rows.weight[unsettled].sum() / rows.weight.sum()
+        cycles += costs.record_slowness * records * rows.weight[unsettled].sum() / rows.weight.sum()
     return float(cycles)
 
 
@@ -156,7 +164,7 @@ def c_parts(draft: Draft, operands: Operands, numbers: bool) -> Parts:
     gather = Parts(
         {"gather": 1, "limb": limbs - 1, "limb of 64 bits": (limbs - 1) * (sums.bits == 64)}
     )
-    predict = inputs + job.ending_parts(sums) + (gather if draft.records or limbs > 1 else Parts())
+    predict = inputs + job.ending_parts(sums) + (gather if _gathers(draft, operands) else Parts())
     # Cold trees bring their own kernel, and a function to call it.
     once = Parts({"view": operands.views, "call": 2 * bool(draft.records)})
     if numbers:

@@ -69,6 +69,7 @@ class Portable(Target):
 
     def selected(self, step: Step) -> list[Item]:
         rank_test, short_test, long_test, add, size = self.step_bytes
+        add = add * self.schedule.word_bits // 32
         if isinstance(step, Branch):
             is_short = step.test and self.input.dtype.itemsize < 4
             size = short_test if is_short else long_test
@@ -90,6 +91,7 @@ class EightBit(Portable):
         small_test=Cost(9, 12), short_test=Cost(10, 14), long_test=Cost(18, 24),
         add=Cost(2, 4), spill=Cost(18, 20), search=Cost(70, 130), search_step=Cost(28, 40),
         bucket=Cost(110, 130), scan=Cost(22, 34), guard=Cost(9, 16), held_totals=0,
+        record_slowness=8,
     )  # fmt: skip
     coarse_unit = 2**15 - 1
     extra_thrift = 0.2
