@@ -148,6 +148,8 @@ def test_a_tables_window_is_taken_unless_it_is_declined(project):
         return flashforest.load("small.forest").window
 
     assert window(*USUAL) == Window(("ax",), 4, 4)
+    windowed = flashforest.load("small.forest")
+    assert flashforest.shrink(windowed, rows, rows.state, flash="1MiB") is windowed
     assert window("shrink", "forest.yml", *USUAL[2:]) is None
     Path("rows.csv.window.json").unlink()
     assert "Window: none" in cli.succeed(*USUAL, "--flash=1MiB")

@@ -48,14 +48,15 @@ def shrink(
 
 def _feature_rows(forest: Forest, X: Any) -> NDArray[np.float32]:
     """A model with a window also takes windows of samples, as its Pipeline does."""
-    window = forest.window
-    if window and np.shape(X)[1:] != (len(forest.feature_names),):
+    window, names, shape = forest.window, forest.feature_names, np.shape(X)[1:]
+    has_features = shape == (len(names),) or set(names) <= set(getattr(X, "columns", ()))
+    if window and not has_features and (len(shape) == 2 or shape == (window.size,)):
         from flashforest.window.transformer import WindowFeatures
 
         settings: dict[str, Any] = {
             "input": window.input,
             "scale": window.scales,
-            "features": forest.feature_names,
+            "features": names,
         }
         X = WindowFeatures(window.channels, window.length, **settings).fit_transform(X)
     with silent_floats():
