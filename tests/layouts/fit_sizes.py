@@ -1,6 +1,6 @@
 """Fits a layout's code_bytes.csv to linked sizes. Run it after a change to the layout's C.
 
-`python tests/layouts/fit_sizes.py [packed] [paper]` takes about four minutes. A new part needs a
+`python tests/layouts/fit_sizes.py [packed] [paper]` takes about eight minutes. A new part needs a
 row of guesses first.
 """
 
@@ -8,6 +8,7 @@ import csv
 import sys
 import tempfile
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,9 @@ from flashforest.building.generation import write_folder
 from flashforest.device.toolchain import find_compiler
 from flashforest.errors import FlashforestError
 from flashforest.layouts import plan, sizes
+from flashforest.layouts.contract import BLOB
 from flashforest.layouts.functions import functions_of
+from flashforest.layouts.job import Job
 from layouts.cases import CASES, number_of, random_request, request_and_rows
 
 #: The boards behind each column. They take turns.
@@ -32,6 +35,8 @@ BOARDS = (
     ("avr",),
 )
 _RANDOM_MODELS = {"packed": 260, "code": 60, "paper": 60}
+#: One in so many of those also counts its blob functions.
+_UPDATABLE = {"packed": 8, "paper": 1}
 #: Every estimate of code is this far above what was measured, for the models that were not.
 _MARGIN_SHARE, _MARGIN_BYTES = 1.03, 12
 #: The compiler folds away much of the code of a model smaller than this.
@@ -43,7 +48,7 @@ def samples(layout, case, board):
     if case in CASES:
         request = request_and_rows(case, board, number_of(case) % 2, row_count=1)[0]
     else:
-        request = random_request(case, board)
+        request = replace(random_request(case, board), updatable=case % _UPDATABLE[layout] == 0)
     functions = functions_of(request)
     with tempfile.TemporaryDirectory() as scratch:
         work, compiler = Path(scratch), find_compiler(request.board)
@@ -51,14 +56,17 @@ def samples(layout, case, board):
             write_folder(request, layout, work / "source")
         except FlashforestError:
             return
-        for helper in ("self-test", "classes", "blob"):
+        for helper in ("self-test", "classes", *["blob"] * (not request.updatable)):
             (work / "source" / f"model-{helper}.c").unlink(missing_ok=True)
         objects = compiler.compile(work / "source", work)
         # Under a budget, the calls would change the code.
-        for count in sorted({1, 1 if request.flash_budget else len(functions)}):
-            called = functions[:count]
-            planned = plan(layout, replace(request, calls=tuple(each.kind for each in called)))
-            linked = compiler.link(objects, [each.symbol for each in called], work / "a.elf").flash
+        counts = sorted({1, 1 if request.flash_budget else len(functions)})
+        for count, loads in product(counts, {False, request.updatable}):
+            calls = (*(each.kind for each in functions[:count]), *[BLOB] * loads)
+            job = Job(replace(request, calls=calls))
+            symbols = [each.symbol for each in functions[:count]] + job.blob_symbols * loads
+            planned = plan(layout, job.request)
+            linked = compiler.link(objects, symbols, work / "a.elf").flash
             yield planned.parts, linked - planned.size + planned.flash["code"], linked
 
 

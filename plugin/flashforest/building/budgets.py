@@ -13,7 +13,7 @@ from flashforest.forest import Task
 from flashforest.forest.edits import sample_of_trees
 from flashforest.forest.reading import Reading
 from flashforest.layouts import plan
-from flashforest.layouts.contract import Generated, Request
+from flashforest.layouts.contract import BLOB, Generated, Request
 from flashforest.project.models import Model
 from flashforest.support.sizes import format_size
 
@@ -70,9 +70,8 @@ def summary(model: Model, generated: Generated) -> str:
     if request.placement.in_ram:
         share = f", {_share(flash, board.ram_size)}" if board.ram_size else ""
         line += f"; copied to RAM{share}"
-    if request.updatable and model.layout == "packed":
-        each = " for each output" if request.forest.output_labels else ""
-        line += f"; its blob functions add up to 9 KiB{each}"
+    if request.updatable and BLOB not in request.calls:
+        line += "; its blob functions are not counted"
     return line
 
 

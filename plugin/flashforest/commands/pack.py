@@ -33,14 +33,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from flashforest.building.generation import fingerprint
+    from flashforest.project.choosing import chosen_entry
     from flashforest.project.manifest import read_manifest
     from flashforest.support.files import atomic_write, refuse_to_replace
 
     manifests = [read_manifest(path) for path in (options.manifest, options.firmware) if path]
     for each in manifests:
         refuse_to_replace(options.out, [each.path, *(each.path.parent / p for p in each.inputs)])
-    entry = _chosen(manifests[0], options.model)
-    loader = _chosen(manifests[-1], entry.name)
+    entry = chosen_entry(manifests[0], options.model)
+    loader = chosen_entry(manifests[-1], entry.name)
     loads = loader.layout == "paper" or (loader.layout == "packed" and loader.updatable)
     if options.firmware and not loads:
         raise loader.error(f"firmware built from this takes no blob; it needs {_LOADS}")
@@ -105,12 +106,3 @@ def _check_interface(request: Request, firmware: Request, entry: Entry) -> None:
                     f"the firmware could not take it, since their {what} differ: this model has "
                     f"{own} where the firmware has {other}"
                 )
-
-
-def _chosen(manifest: Manifest, name: str | None) -> Entry:
-    matches = [entry for entry in manifest.entries if name in (None, entry.name)]
-    if len(matches) != 1:
-        fault = "it has several models" if matches else f"it has no model {name!r}"
-        names = ", ".join(entry.name for entry in manifest.entries)
-        raise FlashforestError(f"{manifest.path}: {fault}; give --model one of {names}")
-    return matches[0]

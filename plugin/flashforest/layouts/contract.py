@@ -13,6 +13,9 @@ from flashforest.forest.input_type import InputType
 from flashforest.forest.window import Window
 from flashforest.rewrites.passes import Passes
 
+#: In `Request.calls`, it stands for checking a blob and for the blob twins of the other calls.
+BLOB = "blob"
+
 
 @dataclass(frozen=True)
 class Placement:

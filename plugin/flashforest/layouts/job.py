@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from flashforest.forest import Forest, Link, Task
-from flashforest.layouts.contract import Request
+from flashforest.layouts.contract import BLOB, Request
 from flashforest.layouts.functions import Function, functions_of
 from flashforest.layouts.sizes import Parts
 from flashforest.rewrites.fixed_point import Decision, Sums, fixed_point, signed_bits
@@ -56,6 +56,16 @@ class Job:
         ]
 
     @property
+    def calls_blob(self) -> bool:
+        return BLOB in self.request.calls
+
+    @property
+    def blob_symbols(self) -> list[str]:
+        """What `BLOB` in the calls stands for."""
+        twins = [each.symbol for each in self.blob_functions if each.kind in self.request.calls]
+        return [f"{self.name}_blob_use_built_in", f"{self.name}_blob_check", *twins]
+
+    @property
     def classes_count_up(self) -> bool:
         values = self.forest.class_values
         return values == tuple(range(values[0], values[0] + len(values)))
@@ -67,7 +77,7 @@ class Job:
     @property
     def calls_numbers(self) -> bool:
         """Whether the firmware asks for the numbers behind a class."""
-        return self.classifies and bool(set(self.request.calls) - {"predict"})
+        return self.classifies and bool(set(self.request.calls) - {"predict", BLOB})
 
     def ending_parts(self, sums: Sums) -> Parts:
         """The code that turns totals into what `predict` returns."""

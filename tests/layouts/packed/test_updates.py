@@ -18,13 +18,15 @@ import flashforest
 from flashforest.boards import find_board
 from flashforest.building.generation import write_folder
 from flashforest.device import emulator
+from flashforest.device.stack import stack_bound
 from flashforest.device.toolchain import find_compiler
 from flashforest.exactness.probes import probe_rows
 from flashforest.forest import Link, Task
 from flashforest.forest.input_type import InputType
 from flashforest.layouts import plan
 from flashforest.layouts.blobs import pack_blob
-from flashforest.layouts.contract import Request
+from flashforest.layouts.contract import BLOB, Request
+from flashforest.layouts.job import Job
 from flashforest.layouts.packed.blob import Kind
 from flashforest.layouts.packed.firmware import firmware_for
 from layouts.checks import assert_exact
@@ -34,16 +36,8 @@ from support.host import SANITIZERS, WARNINGS, run, sources
 
 HERE = Path(__file__).parent
 OK, CUT_OFF, OTHER_VERSION, CORRUPT, OTHER_CLASSES, MALFORMED = 0, 2, 4, 5, 7, 8
-NODES, LEAVES, FLAGS, INDEX_BYTES, FOLLOW_BITS, SHIFT, SIZES, HEADER = (
-    28,
-    29,
-    31,
-    34,
-    35,
-    37,
-    84,
-    128,
-)
+NODES, LEAVES, FLAGS, SIZES, HEADER = 28, 29, 31, 84, 128
+ITEM_BYTES, INDEX_BYTES, FOLLOW_BITS, SHIFT = 33, 34, 35, 37
 
 
 def _classifiers(classes):
@@ -113,7 +107,9 @@ def request_of(firmware, kind, shape):
     sized = sized | {"features": min(sized.get("features", 5), features)}
     forest = kinds[kind](np.random.default_rng([kind, shape]), **sized)
     forest = replace(forest, feature_names=tuple(f"f{n}" for n in range(features)))
-    return Request("model", forest, find_board("generic"), InputType(input_type), updatable=True)
+    # A tolerance gives leaves of other widths.
+    settings = {"updatable": True, "tolerance": 0.01 * (kind == 2 and shape % 2)}
+    return Request("model", forest, find_board("generic"), InputType(input_type), **settings)
 
 
 def requests_for(firmware):
@@ -138,7 +134,7 @@ def one_of_each_form(firmware):
     forms = {}
     for request in sorted(requests_for(firmware), key=lambda each: len(blob_of(each))):
         blob = blob_of(request)
-        fields = (NODES, LEAVES, FLAGS, INDEX_BYTES, FOLLOW_BITS, SHIFT)
+        fields = (NODES, LEAVES, FLAGS, ITEM_BYTES, INDEX_BYTES, FOLLOW_BITS, SHIFT)
         forms.setdefault((*(blob[at] for at in fields), front_count(blob) > 0), request)
     return list(forms.values())
 
@@ -346,7 +342,7 @@ def test_on_avr_a_blob_in_ram_is_exact(tmp_path):
     request = replace(request_of("two classes", 1, 0), board=find_board("avr"))
     rows = probe_rows(request.forest, request.input, 10)
     write_folder(request, "packed", tmp_path / "out")
-    blob = blob_of(request_of("two classes", 8, 0))
+    blob = blob_of(request_of("two classes", 4, 3))
     (tmp_path / "out" / "loaded.c").write_text(f"""
         #include "model-blob.h"
         int32_t loaded(const int16_t *row) {{
@@ -360,7 +356,7 @@ def test_on_avr_a_blob_in_ram_is_exact(tmp_path):
         tmp_path / "out", ["loaded"], tmp_path
     )
     results = emulator.results(image.path, request.board, "loaded", rows)
-    assert_exact(request_of("two classes", 8, 0), rows, {"predict": results})
+    assert_exact(request_of("two classes", 4, 3), rows, {"predict": results})
 
 
 def manifest_for(folder, name, request, **keys):
@@ -407,3 +403,22 @@ def test_pack_holds_the_budget(keys, tmp_path):
     manifest = manifest_for(tmp_path, "new", request, budget=budget, **keys)
     assert "more than the budget" in refusal("pack", manifest, "--out", out)
     assert not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("firmware", "layout", "board"),
+    [
+        ("three classes", "packed", "rv32imc"),
+        ("a value", "packed", "cortex-m0"),
+        ("two classes", "paper", "cortex-m4"),
+    ],
+)
+def test_the_estimates_can_cover_the_blob_functions(firmware, layout, board, tmp_path):
+    alone = replace(request_of(firmware, 0, 1), board=find_board(board))
+    job = Job(replace(alone, calls=(*Job(alone).functions, BLOB)))
+    generated = write_folder(job.request, layout, tmp_path / "out")
+    symbols = [each.symbol for each in job.functions.values()] + job.blob_symbols
+    image = find_compiler(alone.board).build(tmp_path / "out", symbols, tmp_path)
+    assert plan(layout, alone).size < 0.85 * generated.size < image.flash <= generated.size
+    stacks = [stack_bound(image, symbol, alone.board.instruction_set) for symbol in symbols]
+    assert max(stacks) <= generated.stack

@@ -15,12 +15,14 @@
 #define FLASHFOREST_PACKED_LONG_SELECTOR 8u
 #define FLASHFOREST_PACKED_LONG_STEP 16u
 
-/* `leaves`. The last two add to totals of 64 bits, and the others to 32. */
+/* `leaves`. The last three add to totals of 64 bits, and the others to 32. */
 #define FLASHFOREST_PACKED_VOTE 0u
 #define FLASHFOREST_PACKED_SPARSE 1u
 #define FLASHFOREST_PACKED_ROW 2u
-#define FLASHFOREST_PACKED_SCALAR 3u
-#define FLASHFOREST_PACKED_WIDE 4u
+#define FLASHFOREST_PACKED_VECTOR 3u
+#define FLASHFOREST_PACKED_SCALAR 4u
+#define FLASHFOREST_PACKED_WIDE_VECTOR 5u
+#define FLASHFOREST_PACKED_WIDE 6u
 
 /* `link`. */
 #define FLASHFOREST_PACKED_IDENTITY 0u
@@ -88,6 +90,12 @@ struct flashforest_packed_sums;
 
 typedef struct flashforest_packed_forest flashforest_packed_forest;
 
+/* The sum of the scalar leaves that a list leads to. Each is 32 bits less `unused_bits`. */
+typedef uint64_t (*flashforest_packed_summer)(const flashforest_packed_word *entry,
+                                              const flashforest_packed_word *end, const void *tested,
+                                              const flashforest_packed_forest *forest,
+                                              unsigned unused_bits);
+
 /* Adds the trees that a list enters. With `stops` it may leave some out once a vote is settled.
  * Returns the place of the class if it knows it, and otherwise SIZE_MAX. */
 typedef size_t (*flashforest_packed_adder)(const flashforest_packed_forest *forest, const void *tested,
@@ -103,9 +111,8 @@ struct flashforest_packed_forest {
     /* The rest is worked out once, when the blob is accepted. */
     /* Fills in what the nodes compare, unless that is the features. */
     void (*prepare)(const flashforest_packed_forest *forest, const void *features, void *operands);
-    /* The sum of the scalar leaves that a list leads to. A head is 32 bits less `unused_bits`. */
-    uint64_t (*sum)(const flashforest_packed_word *entry, const flashforest_packed_word *end,
-                    const void *tested, const uint8_t *records, unsigned unused_bits);
+    /* For the trees, and for the fronts, whose steps always take two bytes. */
+    flashforest_packed_summer sum, front_sum;
     /* With one total for two classes, the first calls the second for a few trees at a time. */
     flashforest_packed_adder add_list, add_run;
     /* Adds a leaf whose head has any of `call_bits`; the others need no call. It returns what is
@@ -139,6 +146,11 @@ FLASHFOREST_INLINE const flashforest_packed_total *
 flashforest_packed_totals(const flashforest_packed_forest *forest)
 {
     return (const flashforest_packed_total *)forest->sections[FLASHFOREST_PACKED_TOTALS];
+}
+
+FLASHFOREST_INLINE int flashforest_packed_has_vectors(const flashforest_packed_header *header)
+{
+    return (header->leaves == FLASHFOREST_PACKED_VECTOR) || (header->leaves == FLASHFOREST_PACKED_WIDE_VECTOR);
 }
 
 /* The bytes of one row of the table. */

@@ -71,7 +71,7 @@ static int flashforest_packed_leaves_are_sound(const flashforest_packed_forest *
     if (header->leaves == FLASHFOREST_PACKED_ROW) {
         sound = sound && ((bits == 4u) || (bits == 8u) || (bits == 16u) || (bits == 32u));
         row_bytes = flashforest_packed_row_bytes(header);
-    } else if (header->leaves != FLASHFOREST_PACKED_SCALAR) {
+    } else if ((header->leaves != FLASHFOREST_PACKED_SCALAR) && !flashforest_packed_has_vectors(header)) {
         sound = sound && (header->leaves <= FLASHFOREST_PACKED_WIDE) && (header->item_bytes >= 1u) &&
                 (header->item_bytes <= most_bytes) && (header->follow_bits <= 2u) &&
                 ((bits + (votes ? 0u : header->follow_bits)) < (8u * most_bytes));

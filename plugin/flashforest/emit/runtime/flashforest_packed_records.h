@@ -45,6 +45,11 @@ static uint64_t flashforest_packed_head(const uint8_t *at, size_t bytes)
     return value;
 }
 
+FLASHFOREST_INLINE size_t flashforest_packed_step_bytes(unsigned nodes, int in_front)
+{
+    return ((in_front != 0) || ((nodes & FLASHFOREST_PACKED_LONG_STEP) != 0u)) ? 2u : 1u;
+}
+
 /* The width of what a node compares. */
 static size_t flashforest_packed_operand_bytes(unsigned nodes, const flashforest_packed_firmware *firmware)
 {
@@ -118,13 +123,15 @@ static size_t flashforest_packed_record_end(const flashforest_packed_forest *for
 
     if (is_node) {
         first = ((nodes & FLASHFOREST_PACKED_LONG_SELECTOR) != 0u) ? 2u : 1u;
-        rest = (((nodes & FLASHFOREST_PACKED_LONG_STEP) != 0u) ? 2u : 1u) +
-               flashforest_packed_operand_bytes(nodes, firmware);
+        rest = flashforest_packed_step_bytes(nodes, in_front) + flashforest_packed_operand_bytes(nodes, firmware);
         limit = (operand != FLASHFOREST_PACKED_FEATURE) ? header->operand_count
                 : ((nodes & FLASHFOREST_PACKED_NAN_SIDE) != 0u) ? (2u * firmware->interface.feature_count)
                                                                 : firmware->interface.feature_count;
     } else if (in_front || (header->leaves == FLASHFOREST_PACKED_SCALAR)) {
         limit = UINT64_MAX;
+    } else if (flashforest_packed_has_vectors(header)) {
+        first *= (size_t)header->total_count;
+        return ((end - at) < first) ? 0u : (at + first);
     }
     if ((end - at) < (first + rest)) {
         return 0u;
@@ -173,7 +180,7 @@ static int flashforest_packed_leads_well(const flashforest_packed_forest *forest
     uint32_t region;
 
     if (records[at] < FLASHFOREST_PACKED_LEAF) {
-        const size_t bytes = ((forest->header->nodes & FLASHFOREST_PACKED_LONG_STEP) != 0u) ? 2u : 1u;
+        const size_t bytes = flashforest_packed_step_bytes(forest->header->nodes, tree >= forest->header->tree_count);
         const size_t step = (size_t)flashforest_packed_field(&records[next - bytes], bytes);
 
         return (next < end) && (step != 0u) && (step < (end - at)) &&

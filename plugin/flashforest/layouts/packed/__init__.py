@@ -16,41 +16,47 @@ from flashforest.emit.templating import render
 from flashforest.layouts.blobs import classes_id, features_id
 from flashforest.layouts.contract import Plan, Request
 from flashforest.layouts.job import Job
-from flashforest.layouts.packed.firmware import firmware_for
+from flashforest.layouts.packed.firmware import Firmware, firmware_for
 from flashforest.layouts.packed.nodes import RANK_SPAN
 from flashforest.layouts.packed.passes import PASSES, RECORD_PASSES, Draft, first_draft
 from flashforest.layouts.packed.trees import Trees
-from flashforest.layouts.sizes import Parts, check_tables
+from flashforest.layouts.sizes import Parts, check_tables, code_bytes
 from flashforest.rewrites.graph import Graph
 
 
 @dataclass(frozen=True, eq=False)
 class PackedPlan(Plan):
     draft: Draft
+    #: What walks blobs, if the model is updatable.
+    firmware: Firmware | None
     parts: Parts
 
 
 def plan(request: Request) -> PackedPlan:
-    return plan_job(Job(request))
-
-
-def plan_job(job: Job) -> PackedPlan:
-    request = job.request
+    job = Job(request)
+    firmware = firmware_for(request) if request.updatable else None
+    blob_parts, blob_bytes, blob_stack = Parts(), 0, 0
+    if firmware and job.calls_blob:
+        blob_parts, blob_stack = firmware.parts(job), firmware.stack
+        blob_bytes = code_bytes("packed", request.board, blob_parts) + job.class_table
     first = first_draft(job, job.graph)
     draft = request.passes.run(first, *PASSES)
     # A budget is a ceiling, so it changes nothing that fits under it.
-    if request.flash_budget is not None and draft.size > request.flash_budget:
-        draft = request.passes.run(replace(first, room=request.flash_budget), *PASSES)
+    if request.flash_budget is not None and draft.size + blob_bytes > request.flash_budget:
+        draft = request.passes.run(replace(first, room=request.flash_budget - blob_bytes), *PASSES)
     trees, fronts = draft.trees, draft.fronts
     check_tables(request, *trees.tables.values(), fronts.table_bytes if fronts else 0)
+    flash = draft.flash(job.calls_numbers)
+    flash["code"] += blob_bytes
     return PackedPlan(
-        flash={part: size for part, size in draft.flash(job.calls_numbers).items() if size},
-        stack=draft.stack,
+        flash={part: size for part, size in flash.items() if size},
+        stack=draft.stack + blob_stack,
         most_nodes_visited=trees.most_nodes_visited + (fronts.most_nodes_visited if fronts else 0),
         error_bound=trees.sums.error_bound,
         used_features=job.graph.used_features,
         draft=draft,
-        parts=draft.parts(job.calls_numbers),
+        firmware=firmware,
+        parts=draft.parts(job.calls_numbers) + blob_parts,
     )
 
 
@@ -60,7 +66,7 @@ def emit(plan: PackedPlan, predict_symbol: str = "") -> dict[str, str]:
     symbol = predict_symbol or job.functions["predict"].symbol
     parts = ["kernel.h", "trees.c", "predict.c", *["numbers.c"] * job.classifies]
     files = _files(plan.draft, parts, predict_symbol=symbol)
-    return files | _blob_files(job) if job.request.updatable else files
+    return files | _blob_files(job, plan.firmware) if plan.firmware else files
 
 
 def plan_trees(job: Job, graph: Graph) -> Trees:
@@ -90,13 +96,13 @@ def _files(draft: Draft, parts: list[str], **values: object) -> dict[str, str]:
     }
 
 
-def _blob_files(job: Job) -> dict[str, str]:
+def _blob_files(job: Job, firmware: Firmware) -> dict[str, str]:
     request = job.request
     values = {
         "layout": "packed",
         "job": job,
         "request": request,
-        "firmware": firmware_for(request),
+        "firmware": firmware,
         "rank_span": RANK_SPAN,
         "features_id": features_id(request),
         "classes_id": classes_id(request),

@@ -55,6 +55,11 @@ class Compact(Form):
         return sum(len(group.data) for group in self.groups)
 
     @property
+    def further_bytes(self) -> int:
+        """At least the bytes of the tests' varints beyond the first of each."""
+        return self.test_bytes - self.test_count
+
+    @property
     def tables(self) -> dict[str, int]:
         trees = sum(map(len, self.trees)) + self.length_bytes
         return {"trees": trees, "thresholds": self.test_bytes, **super().tables}

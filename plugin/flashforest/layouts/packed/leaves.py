@@ -85,6 +85,12 @@ class SparseLeaves(Leaves):
         return self.sums.count == 1 and not self.sums.unit
 
     @property
+    def value_type(self) -> str:
+        """The quickest C type for one value."""
+        wide = self.bits == 64 or self.value_bits > 31
+        return "int64_t" if wide else f"int_fast{max(self.bits, 16)}_t"
+
+    @property
     def parts(self) -> Parts:
         items, wide = bool(self.follow_bits), self.bits == 64
         return Parts({
@@ -143,7 +149,8 @@ def count_bits(classes: int) -> int:
     return 8 * bytes_for(total_bits + 2) - total_bits
 
 
-def sparse_leaves(graph: Graph, sums: Sums) -> SparseLeaves:
+def sparse_leaves(graph: Graph, sums: Sums, plain_bits: int = 0) -> SparseLeaves:
+    """Values take at least `plain_bits` and no offset, if that makes no record longer."""
     implied, used = bool(sums.unit) and sums.count > 1, graph.used_leaves
     values = sums.leaves[used]
     head = np.arange(len(values)), np.abs(values).argmax(axis=1)
@@ -154,8 +161,8 @@ def sparse_leaves(graph: Graph, sums: Sums) -> SparseLeaves:
     value_bits = (highest - lowest).bit_length()
     form = _form(sums, values, value_bits, 0 if implied else value_bits, lowest)
     if lowest > 0:
-        # Values that need no offset are quicker to add, if they take no more bytes.
-        bits = highest.bit_length()
+        # Values that need no offset are quicker to add.
+        bits = max(highest.bit_length(), plain_bits)
         plain = _form(sums, values, bits, 0 if implied else bits, 0)
         if (plain.head_bytes, plain.item_bytes) == (form.head_bytes, form.item_bytes):
             form, value_bits, lowest = plain, bits, 0

@@ -60,6 +60,16 @@ class NodeFormat:
         return self.operand is not Operand.FEATURE
 
     @property
+    def sided(self) -> bool:
+        """Whether a selector's lowest bit says that its test sends NaN left."""
+        return self.nan_varies and not self.prepared
+
+    @property
+    def reads_floats(self) -> bool:
+        """Whether each node must turn a float into a key itself."""
+        return self.input.is_float and not self.prepared
+
+    @property
     def either_way(self) -> bool:
         """Whether either child of a node may come next."""
         return self.ranked and not self.nan_varies
@@ -77,6 +87,11 @@ class NodeFormat:
         return 1 if self.ranked else 2 if self.halved else self.input.dtype.itemsize
 
     @property
+    def index_shift(self) -> int:
+        """What turns a selector into the offset of its operand."""
+        return self.least_bytes // 2
+
+    @property
     def size(self) -> int:
         return self.selector_bytes + self.least_bytes
 
@@ -84,6 +99,11 @@ class NodeFormat:
     def bytewise(self) -> bool:
         """Whether a test is one unsigned byte against another."""
         return self.size == 2 and (self.ranked or self.input is InputType.UINT8)
+
+    @property
+    def unrolls_on_thumb2(self) -> bool:
+        """Whether a test there is short enough to repeat. Elsewhere, it must be `bytewise`."""
+        return self.bytewise or self.prepared
 
     @property
     def ram_bytes(self) -> int:

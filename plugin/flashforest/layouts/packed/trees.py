@@ -137,7 +137,7 @@ class Trees(Form):
     @property
     def _unrolled_for_thumb2(self) -> bool:
         nodes = self.nodes
-        return nodes.in_assembly(self.stream) and (nodes.bytewise or nodes.prepared)
+        return nodes.in_assembly(self.stream) and nodes.unrolls_on_thumb2
 
     @property
     def sums_in_assembly(self) -> bool:
@@ -157,7 +157,7 @@ class Trees(Form):
         return Parts({
             f"descent by {kind}": 1, "long selector": nodes.selector_bytes > 1,
             "long step": records.step_bytes - 1 + (records.unit > 1),
-            "NaN side": nodes.nan_varies and not nodes.prepared,
+            "NaN side": nodes.sided,
         })  # fmt: skip
 
     @property
@@ -190,8 +190,20 @@ class Trees(Form):
         return self.stream.most_nodes_visited
 
     @property
+    def most_items(self) -> int:
+        """In all the leaves that one walk adds."""
+        leaves = self.leaves
+        return len(self.roots) * leaves.most_items if isinstance(leaves, SparseLeaves) else 0
+
+    @property
+    def most_further_bytes(self) -> int:
+        """In the varints of those items, beyond the first of each."""
+        assert isinstance(self.leaves, SparseLeaves)
+        return self.most_items * (self.leaves.long_count_bytes - 1)
+
+    @property
     def most_unaligned(self) -> int:
-        """The loads in one walk that may be: one for each field of more than a byte."""
+        """The unaligned loads in one walk: at most one for each field of more than a byte."""
         items = self.leaves.most_items if isinstance(self.leaves, SparseLeaves) else 0
         wide = (self.nodes.least_bytes > 1) + (self.stream.step_bytes > 1)
         wide += self.nodes.selector_bytes > 2

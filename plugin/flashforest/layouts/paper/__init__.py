@@ -24,7 +24,7 @@ from flashforest.layouts.sizes import Parts, check_tables, code_bytes
 from flashforest.rewrites.fixed_point import rounded_up
 
 # Above the frame that GCC -Os gives the loop on any core, and above those of libgcc's routines.
-_LOOP_STACK, _STACK_ALIGNMENT = 64, 16
+_LOOP_STACK, _BLOB_STACK, _STACK_ALIGNMENT = 64, 48, 16
 _ROUTINE_STACK = {"compare": 24, "float sum": 48, "double sum": 88, "shares": 88}
 
 
@@ -43,10 +43,12 @@ def plan(request: Request) -> PaperPlan:
         raise FlashforestError("layout paper needs a 64-bit double for this sum; packed does not")
     most_votes = array.tree_count * (int(array.shares.max(initial=0)) + 1)
     vote_bits = next(bits for bits in (16, 32, 64) if most_votes < 1 << bits)
+    # A blob may have any flag, and its votes take 64 bits.
+    in_doubles, blob = Flags.DOUBLE_SUM in array.flags, job.calls_blob
     routines = {
         "compare": request.input.is_float,
-        "float sum": not job.classifies and Flags.DOUBLE_SUM not in array.flags,
-        "double sum": Flags.DOUBLE_SUM in array.flags,
+        "float sum": not job.classifies and (blob or not in_doubles),
+        "double sum": not job.classifies and (blob or in_doubles),
         "shares": job.calls_numbers,
     }
     loops = max(1, len(job.functions.keys() & request.calls))
@@ -54,21 +56,23 @@ def plan(request: Request) -> PaperPlan:
         **routines, "loop": loops, "vote": loops * job.classifies,
         "soft vote": loops * bool(array.shares.size), "vote of 64 bits": loops * (vote_bits == 64),
         "NaN left": loops * (Flags.HAS_NAN_LEFT in array.flags),
-        "shares of 64 bits": job.calls_numbers and vote_bits == 64,
+        "shares of 64 bits": job.calls_numbers and (blob or vote_bits == 64),
         "compare and sum": routines["compare"] and not job.classifies,
         "compare and shares": routines["compare"] and job.calls_numbers,
+        "blob": blob, "blob loop": blob * loops, "blob vote": blob * loops * job.classifies,
+        "blob compare": blob * loops * routines["compare"],
     })  # fmt: skip
     tables = array.nodes.nbytes + array.shares.nbytes
     flash = {
         "nodes": array.nodes.nbytes,
-        "leaves": array.shares.nbytes + job.class_table,
+        "leaves": array.shares.nbytes + job.class_table * (1 + blob),
         "code": code_bytes("paper", request.board, parts, tables),
     }
     routine_stack = max(_ROUTINE_STACK[routine] * used for routine, used in routines.items())
-    votes = len(request.forest.labels) * vote_bits // 8
+    votes = len(request.forest.labels) * (8 if blob else vote_bits // 8)
     return PaperPlan(
         flash={part: size for part, size in flash.items() if size},
-        stack=_LOOP_STACK + routine_stack + votes + -votes % _STACK_ALIGNMENT,
+        stack=_LOOP_STACK + _BLOB_STACK * blob + routine_stack + votes + -votes % _STACK_ALIGNMENT,
         most_nodes_visited=array.most_nodes_visited,
         error_bound=_error_bound(request, array),
         used_features=tuple(np.unique(array.nodes["idx"] & FEATURE_MASK).tolist()),
