@@ -15,6 +15,7 @@ from flashforest.data.numbers import is_missing
 from flashforest.errors import FlashforestError
 from flashforest.forest import Forest, silent_floats
 from flashforest.forest.reading import ReadingError
+from flashforest.project.choosing import chosen_entry
 from flashforest.project.data_file import read_data
 from flashforest.project.manifest import entry_from, read_manifest
 from flashforest.project.models import model_of
@@ -34,11 +35,7 @@ class Source:
         self.paths = [path, *tables, *map(sidecar_of, tables)]
         self._scales = None
         if path.suffix.lower() in (".yml", ".yaml"):
-            entries = {entry.name: entry for entry in read_manifest(path).entries}
-            name = name or (next(iter(entries)) if len(entries) == 1 else None)
-            if name is None or name not in entries:
-                raise FlashforestError(f"{path}: give --model one of {', '.join(entries)}")
-            self._entry = entries[name]
+            self._entry = chosen_entry(read_manifest(path), name)
             model = model_of(replace(self._entry, data=None), find_board("generic"), path.parent)
             self.paths.append(model.source)
             self._original, forest = model.original, model.request.forest
