@@ -10,6 +10,7 @@ from flashforest.forest.window import Window
 from flashforest.window.values import as_features
 from support import cli
 from support.host import SANITIZERS, WARNINGS, run, sources
+from verifying.projects import report
 
 from .cases import random_windows, ruler
 
@@ -73,3 +74,12 @@ def test_firmware_takes_a_model_of_the_same_window_and_no_other(project):
     other_features = 6
     for slip in ({"length": 21}, {"scales": (0.001, 0.002)}):
         check(replace(first, window=replace(WINDOW, **slip)), other_features, first)
+
+
+def test_the_estimate_can_cover_the_blob_functions(project):
+    names = [f"{channel}_{each}" for channel in "xy" for each in ("std", "rms", "min", "mean")]
+    ruler(WINDOW, names, random_windows(WINDOW, 4)).save("model.forest")
+    project.manifest("updatable: true", "calls: [predict, blob]", source="model.forest")
+    estimate = int(project.build("--board", "samd21").split()[2].replace(",", ""))
+    cell = report("forest.yml", "--board", "samd21", "--rows", 2)["door"]["samd21", "packed"]
+    assert 0.8 * estimate < cell["flash"] <= estimate

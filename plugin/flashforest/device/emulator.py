@@ -90,14 +90,22 @@ def measure(
     returns: DTypeLike = np.int32,
     outputs: int = 0,
     limit: int = INSTRUCTION_LIMIT,
+    setup: str = "",
 ) -> Run:
-    """Results and costs. An unaligned access on which the core would trap is an error too."""
+    """Results and costs. An unaligned access on which the core would trap is an error too.
+
+    In Unicorn, `setup` names a function to call first, which is not traced.
+    """
     signature = Signature.of(function, board, returns, outputs)
     if board.architecture.emulator == "simavr":
         calls = simavr.call_rows(read_image(elf), signature, rows, _SIMAVR_SECONDS)
         nothing = np.zeros_like(calls.cycles)
         return Run(calls.answers, nothing, calls.cycles, nothing, {}, {}, calls.stack, {})
     call = _Call(elf, board, signature, rows)
+    if setup:
+        call.machine.call(setup, b"", limit)
+        # What was translated before there were hooks would otherwise run without them.
+        call.machine.cpu.ctl_flush_tb()
     model = CycleModel(board, call.machine.read)
     tracer = _Tracer(call.machine, model, limit // 10)
     costs = []

@@ -92,7 +92,13 @@ def read_manifest(path: str | os.PathLike[str]) -> Manifest:
     path = Path(path)
     if not path.is_file():
         raise FlashforestError(f"{path}: no such manifest; `flashforest init MODEL` writes one")
-    entries = _entries(Document(path, "manifest"))
+    try:
+        entries = _entries(Document(path, "manifest"))
+    except FlashforestError as error:
+        if path.suffix.lower() in (".yml", ".yaml"):
+            raise
+        cure = "If it is a model, `flashforest init MODEL` writes the manifest to give instead"
+        raise FlashforestError(f"{error}. {cure}") from None
     for entry in entries:
         _check_file(entry, "source", entry.source)
         if entry.data:

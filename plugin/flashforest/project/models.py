@@ -15,7 +15,7 @@ from flashforest.forest import Forest
 from flashforest.forest.input_type import InputType
 from flashforest.forest.reading import ReadingError
 from flashforest.forest.resolution import fractional_features, with_scale
-from flashforest.layouts.contract import Request
+from flashforest.layouts.contract import BLOB, Request
 from flashforest.layouts.functions import functions_of
 from flashforest.project.manifest import Entry, Manifest, read_manifest
 from flashforest.project.windows import feature_precision, with_settled_window
@@ -142,6 +142,8 @@ def _check_calls(request: Request, entry: Entry) -> None:
         from flashforest.layouts.window.stream import PUSH
 
         kinds.append(PUSH)
+    if entry.updatable or entry.layout == "paper":
+        kinds.append(BLOB)
     for index, kind in enumerate(request.calls):
         if kind not in kinds:
             raise entry.error(f"this model has no {kind}; it has {listing(kinds)}", "calls", index)

@@ -21,8 +21,9 @@ from flashforest.device.image import Image
 from flashforest.device.stack import stack_bound
 from flashforest.device.toolchain import Compiler
 from flashforest.errors import FlashforestError
-from flashforest.layouts.contract import Request
+from flashforest.layouts.contract import BLOB, Request
 from flashforest.layouts.functions import Function, functions_of
+from flashforest.layouts.job import Job
 from flashforest.layouts.window.stream import PUSH, stream_symbols
 from flashforest.reporting.figures import Cell, FlashLatency, Latency
 
@@ -100,6 +101,8 @@ def _link(cell: Cell, request: Request, compiler: Compiler, work: Path) -> Image
     called = [each for each in functions if each.kind in request.calls] or functions[:1]
     roots = _symbols(called, with_stream=PUSH in request.calls)
     every = _symbols(functions, with_stream=bool(request.window))
+    if BLOB in request.calls and (request.updatable or cell.layout == "paper"):
+        roots, every = (symbols + Job(request).blob_symbols for symbols in (roots, every))
     objects = compiler.keeping_listings().compile(work / "source", work)
     image = compiler.link(objects, roots, work / "called.elf")
     whole = image if roots == every else compiler.link(objects, every, work / "all.elf")

@@ -90,6 +90,12 @@ def test_estimates_hold_for_models_that_they_were_not_fitted_to(seed, tmp_path):
     assert_estimates_hold(request, *check_on_core(request, "packed", rows, tmp_path))
 
 
+@pytest.mark.parametrize("case", ["hard votes", "soft votes", "regression by keys"])
+def test_a_debug_build_for_cortex_m4_finds_registers_for_the_assembly(case, tmp_path):
+    request, rows = request_and_rows(case, "cortex-m4", row_count=20)
+    check_on_core(request, "packed", rows, tmp_path, level="-O0")
+
+
 @pytest.mark.parametrize("layout", ["packed", "paper"])
 def test_on_avr_a_table_that_is_too_large_is_refused_by_name(layout):
     forest = values(np.random.default_rng(0), count=12, splits=900, features=60, thresholds=900)

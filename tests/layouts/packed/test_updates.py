@@ -33,6 +33,7 @@ from layouts.checks import assert_exact
 from layouts.forests import anomalies, few_bits, margins, values, votes
 from support.cli import refusal, succeed
 from support.host import SANITIZERS, WARNINGS, run, sources
+from verifying.projects import report
 
 HERE = Path(__file__).parent
 OK, CUT_OFF, OTHER_VERSION, CORRUPT, OTHER_CLASSES, MALFORMED = 0, 2, 4, 5, 7, 8
@@ -328,6 +329,15 @@ def test_on_a_core_every_form_is_exact(firmware, board, tmp_path):
         assert_exact(request, rows, {"predict": results})
 
 
+@pytest.mark.parametrize("level", ["-O0", "-Og"])
+@pytest.mark.parametrize("board", ["cortex-m0", "cortex-m4"])
+def test_a_debug_build_finds_registers_for_the_assembly(board, level, tmp_path):
+    request = replace(request_of("three classes", 1, 1), board=find_board(board))
+    write_folder(request, "packed", tmp_path / "out")
+    compiler = find_compiler(request.board, level=level, extra=("-fno-omit-frame-pointer",))
+    assert compiler.build(tmp_path / "out", Job(request).blob_symbols, tmp_path).flash
+
+
 @pytest.mark.parametrize(
     "model", [("three classes", 1, 3), ("a value", 0, 2), ("two classes", 8, 2)]
 )
@@ -422,3 +432,29 @@ def test_the_estimates_can_cover_the_blob_functions(firmware, layout, board, tmp
     assert plan(layout, alone).size < 0.85 * generated.size < image.flash <= generated.size
     stacks = [stack_bound(image, symbol, alone.board.instruction_set) for symbol in symbols]
     assert max(stacks) <= generated.stack
+
+
+def test_a_budget_covers_the_blob_functions_once_calls_names_them(tmp_path):
+    request, out = request_of("a value", 0, 0), tmp_path / "out"
+    keys = {"updatable": "true", "budget": "{flash: 4KiB}"}
+    manifest = manifest_for(tmp_path, "model", request, **keys)
+    assert "blob functions are not counted" in succeed("build", manifest, "--out", out)
+    manifest = manifest_for(tmp_path, "model", request, **keys, calls="[predict, blob]")
+    assert "more than its budget of 4,096" in refusal("build", manifest, "--out", out)
+    manifest = manifest_for(tmp_path, "model", request, calls="[predict, blob]")
+    assert "this model has no blob" in refusal("build", manifest, "--out", out)
+
+
+def test_report_measures_the_blob_functions_within_their_estimate(tmp_path):
+    keys = {"updatable": "true", "calls": "[predict, blob]"}
+    manifest = manifest_for(tmp_path, "model", request_of("a value", 0, 0), **keys)
+    printed = succeed("build", manifest, "--board", "samd51", "--out", tmp_path / "out")
+    estimate = int(printed.split()[2].replace(",", ""))
+    cell = report(manifest, "--board", "samd51", "--rows", 2)["model"]["samd51", "packed"]
+    assert 0.85 * estimate < cell["flash"] <= estimate
+
+
+def test_a_model_in_place_of_a_manifest_is_told_what_to_do(tmp_path):
+    manifest_for(tmp_path, "model", request_of("a value", 0, 0))
+    message = refusal("pack", tmp_path / "model.forest", "--out", tmp_path / "model.bin")
+    assert "`flashforest init MODEL` writes the manifest" in message

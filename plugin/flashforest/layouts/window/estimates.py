@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from flashforest.layouts.contract import BLOB
 from flashforest.layouts.window.expressions import size_of
 from flashforest.layouts.window.rounds import ROUND
 from flashforest.layouts.window.stream import PUSH
@@ -86,6 +87,9 @@ def _parts(front: FrontEnd) -> Counter[str]:
     parts.update({"front end": 1, "function": len(front.calls)})
     if PUSH in front.request.calls:
         parts += _stream_parts(front)
+    if BLOB in front.request.calls:
+        # The blob's functions work out the keys again, with the blob's cuts.
+        parts += _keys_parts(front) + Counter({"front end": 1, "function": 2 * len(front.calls)})
     parts["long multiplication"] = any(
         parts[part] for part in ("product", "transform", "square in a wide magnitude")
     )
