@@ -48,7 +48,7 @@ class Target:
         return value >= self.bound if self.at_least else value <= self.bound
 
     def shown(self, value: float) -> str:
-        return f"{value:.2f}{self.unit}" if self.unit in ("x", " s") else f"{value:,.0f}{self.unit}"
+        return f"{value:.2f}{self.unit}" if self.unit == "x" else f"{value:,.0f}{self.unit}"
 
 
 def judge_targets(cells: Sequence[Cell], times: Sequence[GenerationTime]) -> list[Target]:
@@ -172,12 +172,16 @@ def _packed_targets(cells: Sequence[Cell]) -> Iterator[Target]:
 
 
 def _generation_targets(times: Sequence[GenerationTime]) -> Iterator[Target]:
-    seconds = {f"{each.layout}, {each.model}": each.seconds for each in times}
-    usual = {place: small for place, (small, _) in seconds.items()}
-    # Half of the 1.4 s that version 0.1 takes on the machine of the published figures.
-    yield Target(f"CPU time to generate {NODES[0]:,} nodes", 0.7, False, usual, unit=" s")
-    growth = {place: large / small for place, (small, large) in seconds.items()}
-    yield Target(f"The time for {NODES[1]:,} nodes over that", 12, False, growth)
+    places = {f"{each.layout}, {each.model}": each for each in times}
+    shares = {
+        place: each.seconds[0] / each.released_seconds
+        for place, each in places.items()
+        if each.layout == "code"
+    }
+    title = f"CPU time to generate `code` for {NODES[0]:,} nodes, over version 0.1.0's"
+    yield Target(title, 0.5, False, shares)
+    growth = {place: each.seconds[1] / each.seconds[0] for place, each in places.items()}
+    yield Target(f"The time for {NODES[1]:,} nodes over that for {NODES[0]:,}", 12, False, growth)
 
 
 def _exactness_targets(cells: Sequence[Cell]) -> Iterator[Target]:

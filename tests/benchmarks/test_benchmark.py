@@ -144,6 +144,6 @@ def test_only_a_correct_peer_counts_for_integer_inputs():
 
 
 def test_generation_is_judged_on_its_time_and_its_growth():
-    times = [GenerationTime("code", "a", (0.5, 6.5)), GenerationTime("code", "b", (6, 7))]
+    times = [GenerationTime("code", "a", (1, 13), 2), GenerationTime("code", "b", (6, 7), 8)]
     misses = [target.misses for target in judge_targets([], times)]
-    assert misses == [{"code, b": 6}, {"code, a": 13}]
+    assert misses == [{"code, b": 0.75}, {"code, a": 13}]
