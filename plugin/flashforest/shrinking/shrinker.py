@@ -5,6 +5,7 @@ numba and scikit-learn are imported only once there is work for them.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 _FEWEST_ROWS = 10
 #: The share of the full work that a trial gets.
 _TRIAL_EFFORT = 0.25
+#: Each step of the work takes longer with more rows, so beyond these there are fewer steps.
+_ROWS_AT_FULL_EFFORT, _LEAST_EFFORT = 7_000, 0.5
 #: Rows that leave fewer of a model's branches untaken are probably its training rows.
 _NEARLY_NONE = 0.002
 
@@ -43,7 +46,8 @@ class Shrinker:
         self.model, self.examples = model, examples
         self._seed, self._progress = seed, progress
         self._unreached = unreached_share(model, examples.X)
-        self._effort = 1.0
+        self._effort = min(max(math.sqrt(_ROWS_AT_FULL_EFFORT / len(examples)), _LEAST_EFFORT), 1)
+        self._trial_effort = _TRIAL_EFFORT * self._effort
         self._lesson: Lesson | None = None
 
     @property
@@ -54,7 +58,7 @@ class Shrinker:
     def for_trials(self, examples: Examples) -> Shrinker:
         """One that learns from these rows instead, with a quicker teacher too."""
         other = copy(self)
-        other.examples, other._effort, other._lesson = examples, _TRIAL_EFFORT, None
+        other.examples, other._effort, other._lesson = examples, self._trial_effort, None
         return other
 
     def holding_out(self) -> tuple[Shrinker, Examples]:
@@ -68,7 +72,7 @@ class Shrinker:
 
     def trial(self, flash: int) -> Forest:
         """`within`, sooner and a little worse."""
-        return self._within(flash, _TRIAL_EFFORT, "Trying")
+        return self._within(flash, self._trial_effort, "Trying")
 
     def _within(self, flash: int, effort: float, verb: str) -> Forest:
         from flashforest.shrinking.lesson import prepare_lesson
