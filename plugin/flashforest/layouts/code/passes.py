@@ -27,12 +27,13 @@ from flashforest.rewrites.fronts.grow import Zoning
 from flashforest.rewrites.fronts.prune import Prices, Region, front_of_answers
 
 # A front that answers most rows makes each cycle that is left a larger share of the whole.
-_FRONT_DISCOUNT = 1 / 4
+_FRONT_DISCOUNT = 1 / 2
 # The share of the tests that are still made once tails have been duplicated.
 _STILL_TESTED = 0.85
 # About so many ranks get a register.
 _HELD_RANKS = 10
-_SHORT_KEY_ZEROS = 0xFFFF
+# A few short keys often fit an instruction or share a register, so a rank gains less.
+_FEW_KEYS, _SHORT_KEY_ZEROS, _SHORT_KEY_GAIN = 32, 0xFFFF, 1 / 3
 
 
 def add_front(draft: Draft) -> Draft:
@@ -99,11 +100,12 @@ def rank_features(draft: Draft) -> Draft:
         keys = draft.job.graph.keys[feature][sorted({block.test[1] for block in blocks})]
         if draft.frugal or (not input_type.is_float and abs(keys).max() < draft.target.rank_span):
             continue
-        # A rank gains half as much if it is loaded at each test, or if the limits are short anyway.
-        short = input_type.is_float and not (keys & _SHORT_KEY_ZEROS).any()
-        share = _STILL_TESTED / 2 ** ((place >= _HELD_RANKS) + short)
+        # A rank gains half as much if it is loaded at each test.
+        share = _STILL_TESTED / (1 + (place >= _HELD_RANKS))
         saved = share * visits[feature] * (direct.cycles - small.cycles)
         saved += price * len(blocks) * (direct.size - small.size)
+        if input_type.is_float and len(keys) <= _FEW_KEYS and not (keys & _SHORT_KEY_ZEROS).any():
+            saved *= _SHORT_KEY_GAIN
         if input_type.is_float:
             saved += min(costs.scan.at(1.0, price), _guards_cost(draft, blocks))
         saved -= 2 * (len(keys) // draft.target.rank_span) * costs.search_step.at(1.0, price)

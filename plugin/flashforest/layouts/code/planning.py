@@ -27,7 +27,7 @@ _SHARE_OF_BOARD = 0.75
 
 # Thrift is the percentage of its cycles that a model will give up to be one percent smaller. These
 # were tuned on the benchmark. A regressor never stops early, so its extra bytes do more.
-_CLASSIFIER_THRIFT, _REGRESSOR_THRIFT, _BUDGET_THRIFT = 0.2, 0.11, 0.07
+_CLASSIFIER_THRIFT, _REGRESSOR_THRIFT, _BUDGET_THRIFT = 0.25, 0.11, 0.07
 # The most that cache misses add to it.
 _MISS_THRIFT = 0.5
 # The bytes of a small model matter less, so it is priced as if it had so many more.
