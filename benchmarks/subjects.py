@@ -33,7 +33,7 @@ Data = tuple[NDArray[Any], NDArray[Any]]
 
 class Group(Enum):
     ORDINARY = "Ordinary forests"
-    UNSEEN = "Ordinary forests that took no part in tuning"
+    FURTHER = "Further ordinary forests"
     VARIED = "Forests of other shapes"
     PAPER = "The paper's forests"
 
@@ -205,37 +205,37 @@ SUBJECTS = {
         lambda: _shrunk(_classifier(30), _digits(), "4KiB"),
     ),
     "widest": Recipe(
-        Group.UNSEEN,
+        Group.FURTHER,
         "10 trees with at least 8 rows in a leaf, 5 classes, 64 features",
         lambda: fitted(_classifier(10, min_samples_leaf=8), _apart(3000, 64, 5, 2)),
     ),
     "shallow": Recipe(
-        Group.UNSEEN,
+        Group.FURTHER,
         "30 trees of depth 6, 10 classes, 64 features",
         lambda: fitted(_classifier(30, max_depth=6), _digits()),
     ),
     "gestures": Recipe(
-        Group.UNSEEN,
+        Group.FURTHER,
         "16 trees of depth 8, 12 classes, 24 features",
         lambda: fitted(_classifier(16, max_depth=8), _apart(3000, 24, 12, 2)),
     ),
     "progress": Recipe(
-        Group.UNSEEN,
+        Group.FURTHER,
         "25 regression trees with at least 3 rows in a leaf, 10 features",
         lambda: fitted(_regressor(25, min_samples_leaf=3), _diabetes()),
     ),
     "xgboost-2": Recipe(
-        Group.UNSEEN,
+        Group.FURTHER,
         "XGBoost's defaults, 2 classes, 20 features",
         lambda: fitted(_xgboost(), clusters(1600, 20, 2)),
     ),
     "lightgbm-3": Recipe(
-        Group.UNSEEN,
+        Group.FURTHER,
         "LightGBM's defaults, 3 classes, 13 features",
         lambda: fitted(_lightgbm(), _wine()),
     ),
     "shrunk": Recipe(
-        Group.UNSEEN,
+        Group.FURTHER,
         "`shrink` to 3 KiB, regression, 10 features",
         lambda: _shrunk(_regressor(20, max_depth=8), _friedman(2000, 10), "3KiB"),
     ),

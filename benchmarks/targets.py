@@ -113,7 +113,7 @@ def _among(cells: Sequence[Cell], wanted: Group | str) -> list[Cell]:
 
 
 def _ordinary_targets(cells: Sequence[Cell]) -> Iterator[Target]:
-    for group, which in ((Group.ORDINARY, "ordinary"), (Group.UNSEEN, "unseen")):
+    for group, which in ((Group.ORDINARY, "ordinary"), (Group.FURTHER, "further")):
         chosen = _among(cells, group)
         faster = _figures(chosen, ["code"], speed_up)
         yield Target(f"`code`, {which} forests: speed over the fastest peer", 1.2, True, faster)
