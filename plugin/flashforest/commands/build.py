@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 from pathlib import Path
 
@@ -80,6 +81,8 @@ def _generate(options: argparse.Namespace, key: str) -> Stamp:
         write_library(options.out, models, folder_files(models, generated))
     else:
         update_folder(options.out, folder_files(models, generated), stamp._asdict())
+    # The process is about to end, and looking for garbage first would take a twelfth of its time.
+    gc.freeze()
     return stamp
 
 

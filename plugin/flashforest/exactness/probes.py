@@ -88,7 +88,7 @@ def rows_reaching(
 
     # Free features sit beside other thresholds, so that a row probes the other trees too.
     chosen = random.integers(0, 2, shape)
-    for feature in np.unique(forest.feature):
+    for feature in np.flatnonzero(np.bincount(forest.feature)):
         chosen[:, feature] += random.choice(keys[forest.feature == feature], len(nodes))
     rows = _values(np.clip(chosen, least, most), input_type)
     if input_type.is_float:
