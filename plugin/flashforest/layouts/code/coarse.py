@@ -20,8 +20,8 @@ from flashforest.rewrites.fixed_point import Decision, Floats, Integers
 
 # Finding the bounds takes a number for each subtree and class.
 _MOST_BOUNDS = 4_000_000
-# With fewer steps to a vote, rounding alone leaves many rows unsettled.
-_LEAST_UNIT = 255
+# The steps of a vote: as many as one short instruction can add.
+_UNIT = 255
 # Rows with a lead of less than this share of all the votes tell how common close rows are.
 _CLOSE_SHARE = 1 / 16
 # Guessed rows mix the classes, so real ones are close less often.
@@ -30,7 +30,10 @@ _GUESSED_CLOSENESS = 1 / 3
 
 def coarsen_votes(draft: Draft) -> Draft:
     graph, sums = draft.trees.graph, draft.trees.sums
-    unit = min(draft.target.coarse_unit, max(_LEAST_UNIT, SHORT_REACH // len(graph.roots)))
+    unit = _UNIT
+    if draft.job.request.board.int_bits < 32:
+        # Every step that a word of 16 bits has room for is free there.
+        unit = max(unit, SHORT_REACH // len(graph.roots))
     soft = sums.decision is Decision.MAJORITY and sums.unit > unit and draft.asked.any()
     # Only `predict` gains, and the exact pass takes stack and holds every tree once more.
     suits = "predict" in draft.job.request.calls and draft.hot_count is None and not draft.frugal

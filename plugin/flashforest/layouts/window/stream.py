@@ -50,8 +50,8 @@ class Stream:
         if self.keeps_samples or not self.has_tuned_loops:
             return 0
         window = self.sums.window
-        most = min(_BATCH_SAMPLES, _BATCH_BYTES // self._sample_bytes, window.step)
-        most = min(most, window.length // 4)
+        fitting = _BATCH_BYTES // self._sample_bytes
+        most = min(_BATCH_SAMPLES, fitting, window.step, window.length // 4)
         # A power of two, so that the device needs no division.
         return 1 << most.bit_length() - 1 if most >= ROUND else 0
 

@@ -47,7 +47,6 @@ class Portable(Target):
     directives = ()
     rank_span = 2**15 - 1
     limb_widths = ()
-    coarse_unit = 255
     costs = Costs(
         small_test=Cost(4.5, 9), short_test=Cost(5.5, 12), long_test=Cost(6.5, 14),
         add=Cost(1.5, 4), spill=Cost(3.5, 5), search=Cost(16, 44), search_step=Cost(6, 14),
@@ -93,7 +92,6 @@ class EightBit(Portable):
         bucket=Cost(110, 130), scan=Cost(22, 34), guard=Cost(9, 16), held_totals=0,
         record_slowness=8,
     )  # fmt: skip
-    coarse_unit = 2**15 - 1
     extra_thrift = 0.2
     step_bytes = _StepBytes(rank_test=9, short_test=13, long_test=26, add=28, other=4)
 

@@ -51,7 +51,6 @@ class RV32(Target):
     directives = (".option norelax",)
     rank_span = 2048
     limb_widths = ((12,), (12, 6), (12, 12))
-    coarse_unit = 255
     costs = Costs(
         small_test=Cost(3, 7.5), short_test=Cost(4, 14), long_test=Cost(4, 13.5),
         add=Cost(1, 3.8), spill=Cost(3, 4), search=Cost(6, 24), search_step=Cost(5, 12),

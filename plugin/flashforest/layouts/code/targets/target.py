@@ -54,8 +54,6 @@ class Target(ABC):
     rank_span: ClassVar[int]
     #: The best ways to add a number by instructions that each hold a signed part of it.
     limb_widths: ClassVar[tuple[tuple[int, ...], ...]]
-    #: The steps of a coarse vote: as many as one instruction can add.
-    coarse_unit: ClassVar[int]
     costs: ClassVar[Costs]
     #: Added to the usual thrift, where chips have little flash. See planning.py.
     extra_thrift: ClassVar[float] = 0.0

@@ -40,7 +40,6 @@ class Thumb1(Target):
     directives = (".syntax unified", ".thumb")
     rank_span = 256
     limb_widths: ClassVar[tuple[tuple[int, ...], ...]] = ((9,), (9, 9), (9, 9, 9))
-    coarse_unit = 255
     costs = Costs(
         small_test=Cost(4.3, 6.1), short_test=Cost(6.4, 13), long_test=Cost(6.4, 13),
         add=Cost(1.3, 3.5), spill=Cost(4, 4), search=Cost(8, 20), search_step=Cost(7.5, 11),
