@@ -6,9 +6,7 @@ import struct
 import zlib
 from collections import Counter
 from dataclasses import replace
-from functools import cache, partial
-from itertools import product
-from pathlib import Path
+from functools import cache
 
 import numpy as np
 import pytest
@@ -18,112 +16,38 @@ import flashforest
 from flashforest.boards import find_board
 from flashforest.building.generation import write_folder
 from flashforest.device import emulator
-from flashforest.device.stack import stack_bound
 from flashforest.device.toolchain import find_compiler
 from flashforest.exactness.probes import probe_rows
-from flashforest.forest import Link, Task
-from flashforest.forest.input_type import InputType
-from flashforest.layouts import plan
+from flashforest.forest import Task
 from flashforest.layouts.blobs import pack_blob
-from flashforest.layouts.contract import BLOB, Request
+from flashforest.layouts.contract import Request
 from flashforest.layouts.job import Job
 from flashforest.layouts.packed.blob import Kind
 from flashforest.layouts.packed.firmware import firmware_for
 from layouts.checks import assert_exact
-from layouts.forests import anomalies, few_bits, margins, values, votes
-from support.cli import refusal, succeed
+from layouts.packed.firmwares import (
+    CORRUPT,
+    CUT_OFF,
+    FIRMWARES,
+    FLAGS,
+    FOLLOW_BITS,
+    HEADER,
+    HERE,
+    INDEX_BYTES,
+    ITEM_BYTES,
+    LEAVES,
+    MALFORMED,
+    NODES,
+    OK,
+    OTHER_CLASSES,
+    OTHER_VERSION,
+    SHIFT,
+    SIZES,
+    blob_of,
+    request_of,
+    requests_for,
+)
 from support.host import SANITIZERS, WARNINGS, run, sources
-from verifying.projects import report
-
-HERE = Path(__file__).parent
-OK, CUT_OFF, OTHER_VERSION, CORRUPT, OTHER_CLASSES, MALFORMED = 0, 2, 4, 5, 7, 8
-NODES, LEAVES, FLAGS, SIZES, HEADER = 28, 29, 31, 84, 128
-ITEM_BYTES, INDEX_BYTES, FOLLOW_BITS, SHIFT = 33, 34, 35, 37
-
-
-def _classifiers(classes):
-    voted, boosted = partial(votes, classes=classes), partial(margins, classes=classes)
-    return [
-        voted,
-        partial(voted, impure=0.8, mixed=5, rows=60),
-        partial(voted, impure=0.5, odd=1),
-        partial(voted, impure=0.8, rows=3),
-        partial(voted, weighted=True),
-        boosted,
-        partial(boosted, size=300),
-        partial(boosted, link=Link.LOGISTIC),
-        partial(few_bits, make=boosted),
-        partial(few_bits, make=boosted, levels=900, fine_base=True),
-    ]
-
-
-def _regressors(outputs):
-    plain = partial(values, outputs=outputs)
-    return [
-        partial(plain, mean=5),
-        partial(plain, decades=8),
-        partial(plain, link=Link.EXP),
-        partial(plain, link=Link.IDENTITY, size=1e-6),
-        partial(few_bits, make=plain, levels=200),
-    ]
-
-
-#: Each firmware's input, its count of features, and the kinds of model that it should take.
-FIRMWARES = {
-    "three classes": ("float32", 70, _classifiers(3)),
-    "two classes": ("int16", 6, _classifiers(2)),
-    "forty classes": ("uint8", 6, _classifiers(40)[:6]),
-    "a value": ("float32", 6, _regressors(1)),
-    "three values": ("int32", 6, _regressors(3)),
-    "anomalies": ("float32", 20, [partial(few_bits, make=anomalies, levels=40), anomalies]),
-}
-_SHAPES = (
-    {"count": 5, "features": 6},
-    {"count": 14, "splits": 12, "features": 6, "thresholds": 500},
-    {"count": 60, "splits": 24, "features": 2, "thresholds": 12, "nan": 0},
-    {"count": 40, "splits": 20, "features": 3, "thresholds": 16, "cut": 16},
-    {"count": 3, "splits": 500, "features": 70, "thresholds": 3, "nan": 0},
-    {"count": 3, "splits": 300, "features": 6, "thresholds": 9000, "nan": 0},
-    {"count": 4, "splits": 0},
-    {"count": 2, "splits": 8, "features": 6},
-    {"count": 14, "splits": 12, "features": 6, "thresholds": 500, "cut": 16},
-)
-#: Trees that need two bytes of step, and more of them than the usual shift of counts allows.
-_LARGE_SHAPES = (
-    {"count": 2, "splits": 1500, "features": 70, "thresholds": 3, "nan": 0},
-    {"count": 2, "splits": 1500, "features": 12, "thresholds": 20},
-    {"count": 2, "splits": 700, "features": 70, "thresholds": 9000},
-    {"count": 2, "splits": 700, "features": 70, "thresholds": 9000, "nan": 0},
-    {"count": 4, "splits": 700, "features": 12, "thresholds": 9000},
-    {"count": 4, "splits": 900, "features": 12, "thresholds": 9000, "cut": 16},
-    {"count": 140, "splits": 12},
-)
-
-
-@cache
-def request_of(firmware, kind, shape):
-    """A model with the firmware's features, given the places of its kind and its shape."""
-    input_type, features, kinds = FIRMWARES[firmware]
-    sized = (_SHAPES + _LARGE_SHAPES)[shape]
-    sized = sized | {"features": min(sized.get("features", 5), features)}
-    forest = kinds[kind](np.random.default_rng([kind, shape]), **sized)
-    forest = replace(forest, feature_names=tuple(f"f{n}" for n in range(features)))
-    # A tolerance gives leaves of other widths.
-    settings = {"updatable": True, "tolerance": 0.01 * (kind == 2 and shape % 2)}
-    return Request("model", forest, find_board("generic"), InputType(input_type), **settings)
-
-
-def requests_for(firmware):
-    """Models of every kind in each small shape, and of one kind in each large shape."""
-    kinds = len(FIRMWARES[firmware][2])
-    pairs = [*product(range(kinds), range(len(_SHAPES)))]
-    pairs += [(min(1, kinds - 1), len(_SHAPES) + n) for n in range(len(_LARGE_SHAPES))]
-    return [request_of(firmware, *pair) for pair in pairs]
-
-
-@cache
-def blob_of(request):
-    return pack_blob("packed", request, 1234)
 
 
 def blobs_for(firmware):
@@ -367,94 +291,3 @@ def test_on_avr_a_blob_in_ram_is_exact(tmp_path):
     )
     results = emulator.results(image.path, request.board, "loaded", rows)
     assert_exact(request_of("two classes", 4, 3), rows, {"predict": results})
-
-
-def manifest_for(folder, name, request, **keys):
-    request.forest.save(folder / f"{name}.forest")
-    settings = "".join(f", {key}: {value}" for key, value in keys.items())
-    (folder / f"{name}.yml").write_text(
-        f"version: 1\nmodels:\n  model: {{source: {name}.forest{settings}}}\n"
-    )
-    return folder / f"{name}.yml"
-
-
-def test_pack_says_whether_the_firmware_could_take_the_blob(tmp_path):
-    first, boosted = requests_for("three classes")[0], request_of("three classes", 5, 1)
-    out = tmp_path / "model.bin"
-    new = manifest_for(tmp_path, "new", boosted)
-
-    def against(request, **keys):
-        return (
-            "pack",
-            new,
-            "--out",
-            out,
-            "--firmware",
-            manifest_for(tmp_path, "old", request, **keys),
-        )
-
-    names = ("g0", *first.forest.feature_names[1:])
-    renamed = replace(first, forest=replace(first.forest, feature_names=names))
-    relabelled = replace(first, forest=replace(first.forest, labels=(0, 1, 7)))
-    assert "takes no blob" in refusal(*against(first))
-    assert "cannot hold a boosted model" in refusal(*against(first, layout="paper"))
-    assert "'f0' where the firmware has 'g0'" in refusal(*against(renamed, updatable="true"))
-    assert "'2' where the firmware has '7'" in refusal(*against(relabelled, updatable="true"))
-    assert "budget of 512" in refusal(*against(first, updatable="true", budget="{flash: 512}"))
-    assert not out.exists()
-    succeed(*against(first, updatable="true"))
-    assert out.read_bytes()[28:] == pack_blob("packed", boosted, 0)[28:]
-
-
-@pytest.mark.parametrize("keys", [{"updatable": "true"}, {"layout": "paper"}])
-def test_pack_holds_the_budget(keys, tmp_path):
-    request, out = requests_for("a value")[2], tmp_path / "model.bin"
-    budget = f"{{flash: {plan('packed', request).size // 2}}}"
-    manifest = manifest_for(tmp_path, "new", request, budget=budget, **keys)
-    assert "more than the budget" in refusal("pack", manifest, "--out", out)
-    assert not out.exists()
-
-
-@pytest.mark.parametrize(
-    ("firmware", "layout", "board"),
-    [
-        ("three classes", "packed", "rv32imc"),
-        ("a value", "packed", "cortex-m0"),
-        ("two classes", "paper", "cortex-m4"),
-    ],
-)
-def test_the_estimates_can_cover_the_blob_functions(firmware, layout, board, tmp_path):
-    alone = replace(request_of(firmware, 0, 1), board=find_board(board))
-    job = Job(replace(alone, calls=(*Job(alone).functions, BLOB)))
-    generated = write_folder(job.request, layout, tmp_path / "out")
-    symbols = [each.symbol for each in job.functions.values()] + job.blob_symbols
-    image = find_compiler(alone.board).build(tmp_path / "out", symbols, tmp_path)
-    assert plan(layout, alone).size < 0.85 * generated.size < image.flash <= generated.size
-    stacks = [stack_bound(image, symbol, alone.board.instruction_set) for symbol in symbols]
-    assert max(stacks) <= generated.stack
-
-
-def test_a_budget_covers_the_blob_functions_once_calls_names_them(tmp_path):
-    request, out = request_of("a value", 0, 0), tmp_path / "out"
-    keys = {"updatable": "true", "budget": "{flash: 4KiB}"}
-    manifest = manifest_for(tmp_path, "model", request, **keys)
-    assert "blob functions are not counted" in succeed("build", manifest, "--out", out)
-    manifest = manifest_for(tmp_path, "model", request, **keys, calls="[predict, blob]")
-    assert "more than its budget of 4,096" in refusal("build", manifest, "--out", out)
-    manifest = manifest_for(tmp_path, "model", request, calls="[predict, blob]")
-    assert "this model has no blob" in refusal("build", manifest, "--out", out)
-
-
-def test_report_measures_the_blob_functions_within_their_estimate(tmp_path):
-    keys = {"updatable": "true", "calls": "[predict, blob]"}
-    manifest = manifest_for(tmp_path, "model", request_of("a value", 0, 0), **keys)
-    printed = succeed("build", manifest, "--board", "samd51", "--out", tmp_path / "out")
-    estimate = int(printed.split()[2].replace(",", ""))
-    cell = report(manifest, "--board", "samd51", "--rows", 2)["model"]["samd51", "packed"]
-    assert 0.85 * estimate < cell["flash"] <= estimate
-
-
-def test_a_model_in_place_of_a_manifest_is_told_what_to_do(tmp_path):
-    manifest_for(tmp_path, "model", request_of("a value", 0, 0))
-    message = refusal("pack", tmp_path / "model.forest", "--out", tmp_path / "model.bin")
-    assert "`flashforest init MODEL` writes the manifest" in message
